@@ -1,0 +1,47 @@
+project('freshet', 'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0.0',
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'])
+
+cpp = meson.get_compiler('cpp')
+# Fused multiply-adds would make a model's bits depend on the instruction set.
+add_project_arguments('-ffp-contract=off', '-DFRESHET_VERSION="@0@"'.format(meson.project_version()),
+  language: 'cpp')
+
+public_includes = include_directories('include')
+includes = [include_directories('.'), public_includes]
+
+library_deps = [
+  dependency('boost', version: '>=1.81', include_type: 'system'),
+  dependency('fmt'),
+  dependency('libhwy'),
+  dependency('libisal'),
+  dependency('nlohmann_json'),
+  dependency('protobuf'),
+  dependency('rdkafka', version: '>=2.0.2'),
+  dependency('tbb'),
+  dependency('threads'),
+  cpp.find_library('farmhash'),
+  cpp.find_library('leveldb'),
+]
+
+library_sources = []
+subdir('optim')
+subdir('engine')
+subdir('sinks')
+subdir('sources')
+subdir('job')
+
+# The program and the tests reach internal symbols through this archive.
+freshet_core = static_library('freshet_core', library_sources,
+  include_directories: includes,
+  dependencies: library_deps,
+  gnu_symbol_visibility: 'inlineshidden',
+  pic: true)
+freshet_core_dep = declare_dependency(
+  link_with: freshet_core, include_directories: includes, dependencies: library_deps)
+
+if get_option('tests')
+  subdir('tests')
+endif
