@@ -1,0 +1,8 @@
+library_sources += files(
+  'bundle_index.cpp',
+  'bundle_reader.cpp',
+  'bundle_writer.cpp',
+  'file.cpp',
+  'model_dir.cpp',
+  'tensor.cpp',
+)

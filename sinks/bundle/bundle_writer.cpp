@@ -1,0 +1,102 @@
+#include "sinks/bundle/bundle_writer.h"
+
+#include <fmt/core.h>
+
+#include "engine/support/crc32c.h"
+#include "freshet/error.h"
+
+namespace freshet {
+namespace {
+
+// Small enough that a piece is still in the cache when the kernel copies it after the checksum.
+constexpr std::size_t kPieceBytes = std::size_t{256} << 10;
+constexpr std::size_t kSmallTensorBytes = std::size_t{32} << 10;
+// The disk works on each full stretch while the next is written, so the last sync is short.
+constexpr std::uint64_t kWriteBackBytes = std::uint64_t{4} << 20;
+
+}  // namespace
+
+BundleWriter::BundleWriter(std::filesystem::path prefix)
+    : prefix_(std::move(prefix)), data_(data_path(prefix_, 0, 1)) {}
+
+TensorEntry BundleWriter::add_bytes(std::string name, DataType type, std::string_view bytes,
+                                    std::vector<std::int64_t> shape) {
+  TensorEntry entry{
+      .type = type, .shape = std::move(shape), .offset = data_size(), .size = bytes.size()};
+  check_new_entry(name, entry);
+  std::uint32_t crc = 0;
+  while (!bytes.empty()) {
+    const std::string_view piece = bytes.substr(0, kPieceBytes);
+    crc = crc32c(piece, crc);
+    append(piece);
+    bytes.remove_prefix(piece.size());
+  }
+  entry.masked_crc = mask_crc(crc);
+  index_.entries.emplace(std::move(name), entry);
+  return entry;
+}
+
+void BundleWriter::alias(std::string name, const TensorEntry& entry) {
+  check_new_entry(name, entry);
+  if (entry.shard != 0 || entry.offset > data_size() || entry.size > data_size() - entry.offset) {
+    throw Error(fmt::format("cannot add tensor {} to {}: its bytes are not in this bundle", name,
+                            prefix_.string()));
+  }
+  index_.entries.emplace(std::move(name), entry);
+}
+
+void BundleWriter::finish() {
+  check_open();
+  flush();
+  open_ = false;
+  PendingFile index(index_path(prefix_));
+  index.file().append(encode_index(index_));
+  data_.commit();
+  index.commit();
+  sync_parent_directory(prefix_);
+}
+
+void BundleWriter::check_open() const {
+  if (!open_) {
+    throw Error(fmt::format("cannot write {}: it is finished or has failed", prefix_.string()));
+  }
+}
+
+void BundleWriter::check_new_entry(const std::string& name, const TensorEntry& entry) const {
+  check_open();
+  const auto refuse = [&](std::string_view cause) {
+    throw Error(fmt::format("cannot add tensor {} to {}: {}", name, prefix_.string(), cause));
+  };
+  if (name.empty()) refuse("its name is empty");
+  if (index_.entries.contains(name)) refuse("the name is taken");
+  if (!shape_matches_size(entry)) refuse("its shape does not match its values");
+}
+
+void BundleWriter::append(std::string_view bytes) {
+  if (bytes.size() <= kSmallTensorBytes) {
+    buffer_.append(bytes);
+    if (buffer_.size() >= kPieceBytes) flush();
+  } else {
+    flush();
+    write(bytes);
+  }
+}
+
+void BundleWriter::flush() {
+  write(buffer_);
+  buffer_.clear();
+}
+
+void BundleWriter::write(std::string_view bytes) {
+  open_ = false;  // Stays so if the write throws, since the file's length is then unknown.
+  data_.file().append(bytes);
+  open_ = true;
+  written_ += bytes.size();
+  const std::uint64_t boundary = written_ - written_ % kWriteBackBytes;
+  if (boundary > written_back_) {
+    data_.file().start_write_back(written_back_, boundary - written_back_);
+    written_back_ = boundary;
+  }
+}
+
+}  // namespace freshet

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "sinks/bundle/bundle_index.h"
+#include "sinks/bundle/file.h"
+#include "sinks/bundle/tensor.h"
+
+namespace freshet {
+
+// Streams tensors into a TensorFlow bundle of one shard. Nothing appears under the bundle's names
+// before finish(), and a writer that is destroyed sooner leaves no file. After a failed write,
+// every call throws. For one thread at a time.
+class BundleWriter {
+ public:
+  explicit BundleWriter(std::filesystem::path prefix);
+
+  // `values` are in row-major order, and need not outlive the call. Names are unique, not empty,
+  // and may come in any order.
+  template <class T>
+  TensorEntry add(std::string name, std::span<const T> values, std::vector<std::int64_t> shape) {
+    const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+    return add_bytes(std::move(name), data_type_of<T>, bytes, std::move(shape));
+  }
+
+  // Gives a second name to bytes that add() has written.
+  void alias(std::string name, const TensorEntry& entry);
+
+  // Returns once the bundle is durable. The index appears last, so it marks a complete bundle.
+  void finish();
+
+ private:
+  TensorEntry add_bytes(std::string name, DataType type, std::string_view bytes,
+                        std::vector<std::int64_t> shape);
+  void check_open() const;
+  void check_new_entry(const std::string& name, const TensorEntry& entry) const;
+  [[nodiscard]] std::uint64_t data_size() const { return written_ + buffer_.size(); }
+  void append(std::string_view bytes);
+  void flush();
+  void write(std::string_view bytes);
+
+  std::filesystem::path prefix_;
+  PendingFile data_;
+  BundleIndex index_;
+  std::string buffer_;  // Small tensors, gathered into one write.
+  std::uint64_t written_ = 0;
+  std::uint64_t written_back_ = 0;
+  bool open_ = true;
+};
+
+}  // namespace freshet
