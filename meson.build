@@ -5,8 +5,9 @@ project('freshet', 'cpp',
   default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'])
 
 cpp = meson.get_compiler('cpp')
-# Fused multiply-adds would make a model's bits depend on the instruction set.
-add_project_arguments('-ffp-contract=off', '-DFRESHET_VERSION="@0@"'.format(meson.project_version()),
+# Fused multiply-adds would make a model's bits depend on the instruction set. The tables view
+# raw pages as entries and rows, which strict aliasing forbids.
+add_project_arguments('-ffp-contract=off', '-fno-strict-aliasing', '-DFRESHET_VERSION="@0@"'.format(meson.project_version()),
   language: 'cpp')
 
 public_includes = include_directories('include')
@@ -17,6 +18,7 @@ library_deps = [
   dependency('fmt'),
   dependency('libhwy'),
   dependency('libisal'),
+  dependency('libzstd'),
   dependency('nlohmann_json'),
   dependency('protobuf'),
   dependency('rdkafka', version: '>=2.0.2'),
@@ -25,6 +27,9 @@ library_deps = [
   cpp.find_library('farmhash'),
   cpp.find_library('leveldb'),
 ]
+
+protoc = [find_program('protoc'), '--proto_path=' + meson.current_source_dir(),
+  '--cpp_out=' + meson.current_build_dir()]
 
 library_sources = []
 subdir('optim')
@@ -41,6 +46,12 @@ freshet_core = static_library('freshet_core', library_sources,
   pic: true)
 freshet_core_dep = declare_dependency(
   link_with: freshet_core, include_directories: includes, dependencies: library_deps)
+
+libfreshet = library('freshet', link_whole: freshet_core, dependencies: library_deps)
+freshet_dep = declare_dependency(link_with: libfreshet, include_directories: public_includes)
+
+freshet = executable('freshet', program_sources,
+  dependencies: [freshet_core_dep, dependency('CLI11')])
 
 if get_option('tests')
   subdir('tests')

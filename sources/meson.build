@@ -1,2 +1,10 @@
-library_sources += files('record_batch.cpp')
+library_sources += files(
+  'file/decompressor.cpp',
+  'file/file_list.cpp',
+  'file/file_mark.cpp',
+  'file/file_source.cpp',
+  'file/input_buffer.cpp',
+  'file/line_framer.cpp',
+  'push_source.cpp',
+)
 subdir('kafka')

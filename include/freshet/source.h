@@ -46,6 +46,8 @@ class FRESHET_API RecordBatch {
   void add(std::string_view bytes, const RecordInfo& info = {});
   // Stands in for a record that could not be read. It is counted as rejected, with this cause.
   void add_unreadable(std::string_view cause, const RecordInfo& info = {});
+  // Stands in for a record over kMaxRecordBytes that the source did not keep.
+  void add_oversized(const RecordInfo& info = {});
   // Reports where `stream` goes on after this batch. A batch without records may do so too.
   void advance(std::string stream, Position position);
   // Names the input in messages: a path or a topic.

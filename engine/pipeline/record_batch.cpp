@@ -8,7 +8,7 @@ namespace freshet {
 
 void RecordBatch::add(std::string_view bytes, const RecordInfo& info) {
   if (bytes.size() > kMaxRecordBytes) {
-    add_unreadable(fmt::format("the record is over the limit of {} bytes", kMaxRecordBytes), info);
+    add_oversized(info);
   } else {
     append(bytes, info, false);
   }
@@ -16,6 +16,10 @@ void RecordBatch::add(std::string_view bytes, const RecordInfo& info) {
 
 void RecordBatch::add_unreadable(std::string_view cause, const RecordInfo& info) {
   append(cause, info, true);
+}
+
+void RecordBatch::add_oversized(const RecordInfo& info) {
+  add_unreadable(fmt::format("the record is over the limit of {} bytes", kMaxRecordBytes), info);
 }
 
 void RecordBatch::advance(std::string stream, Position position) {

@@ -1,0 +1,175 @@
+#include "engine/config/config_document.h"
+
+#include <fmt/format.h>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+
+#include <algorithm>
+
+#include "engine/support/text.h"
+#include "freshet/error.h"
+
+namespace freshet {
+namespace {
+
+namespace pb = google::protobuf;
+
+constexpr int kFirstIgnoredField = 100;
+constexpr int kFirstRefusedField = 200;
+
+// Keeps the first error. Warnings would otherwise go to stderr.
+class FirstError : public pb::io::ErrorCollector {
+ public:
+  void AddError(int line, int /*column*/, const std::string& message) override {
+    if (!text_.empty()) return;
+    line_ = line + 1;
+    // The parser quotes the offending token, which may be a Kafka property with its secret.
+    const std::size_t equals = message.find('=');
+    text_ = equals == std::string::npos ? message : message.substr(0, equals + 1) + "...";
+    constexpr std::string_view kPackage = "freshet.proto.";
+    if (const auto at = text_.find(kPackage); at != std::string::npos) {
+      text_.erase(at, kPackage.size());
+    }
+  }
+
+  [[nodiscard]] std::string describe(std::string_view file) const {
+    return fmt::format("{}:{}: {}", file, line_, text_);
+  }
+
+ private:
+  int line_ = 0;
+  std::string text_;
+};
+
+std::vector<const pb::FieldDescriptor*> fields_of(const pb::Message& message) {
+  std::vector<const pb::FieldDescriptor*> fields;
+  message.GetReflection()->ListFields(message, &fields);
+  return fields;
+}
+
+int count_of(const pb::Message& message, const pb::FieldDescriptor* field) {
+  return field->is_repeated() ? message.GetReflection()->FieldSize(message, field) : 1;
+}
+
+const pb::Message& child_of(const pb::Message& message, const pb::FieldDescriptor* field,
+                            int index) {
+  const pb::Reflection& reflection = *message.GetReflection();
+  return field->is_repeated() ? reflection.GetRepeatedMessage(message, field, index)
+                              : reflection.GetMessage(message, field);
+}
+
+bool holds_default(const pb::Message& message, const pb::FieldDescriptor* field) {
+  if (field->is_repeated() || field->message_type() != nullptr) return false;
+  const std::unique_ptr<pb::Message> blank(message.New());
+  std::string value;
+  std::string default_value;
+  pb::TextFormat::PrintFieldValueToString(message, field, -1, &value);
+  pb::TextFormat::PrintFieldValueToString(*blank, field, -1, &default_value);
+  return value == default_value;
+}
+
+// An override that names an optimizer means to change the one there is, not to add a second.
+void fold_optimizer(proto::Config& base, proto::Config& layer) {
+  if (base.train_config().optimizer_config_size() != 1 ||
+      layer.train_config().optimizer_config_size() != 1) {
+    return;
+  }
+  proto::Optimizer folded = base.train_config().optimizer_config(0);
+  folded.MergeFrom(layer.train_config().optimizer_config(0));
+  *layer.mutable_train_config()->mutable_optimizer_config(0) = folded;
+  base.mutable_train_config()->clear_optimizer_config();
+}
+
+}  // namespace
+
+// Notes where the fields of one layer were written, under the messages that they were merged into.
+class ConfigDocument::Recorder {
+ public:
+  Recorder(ConfigDocument& document, std::string_view file) : document_(document), file_(file) {}
+
+  void record(const pb::Message& written, const pb::TextFormat::ParseInfoTree* tree,
+              const pb::Message& merged, const Place& place) {
+    document_.places_[{&merged, "", -1}] = place;
+    for (const pb::FieldDescriptor* field : fields_of(written)) {
+      Place own{place.line, (place.path.empty() ? "" : place.path + ".") + field->name()};
+      const int count = count_of(written, field);
+      const int earlier = count_of(merged, field) - count;
+      for (int i = 0; i < count; ++i) {
+        const int index = field->is_repeated() ? i : -1;
+        const int line = tree != nullptr ? tree->GetLocation(field, index).line : -1;
+        if (line >= 0) own.line = fmt::format("{}:{}", file_, line + 1);
+        if (i == 0) document_.places_[{&merged, field->name(), -1}] = own;
+        if (field->message_type() != nullptr) {
+          record(child_of(written, field, i),
+                 tree != nullptr ? tree->GetTreeForNested(field, index) : nullptr,
+                 child_of(merged, field, earlier + i), own);
+        } else if (line >= 0) {
+          document_.places_[{&merged, field->name(), earlier + i}] = own;
+        }
+      }
+    }
+  }
+
+ private:
+  ConfigDocument& document_;
+  std::string_view file_;
+};
+
+ConfigDocument::ConfigDocument(std::span<const ConfigText> layers) : name_(layers.front().name) {
+  for (const ConfigText& layer : layers) merge(layer);
+}
+
+void ConfigDocument::merge(const ConfigText& layer) {
+  proto::Config written;
+  FirstError error;
+  pb::TextFormat::ParseInfoTree tree;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.WriteLocationsTo(&tree);
+  if (!parser.MergeFromString(std::string(without_byte_order_mark(layer.text)), &written)) {
+    throw ConfigError(error.describe(layer.name));
+  }
+  fold_optimizer(config_, written);
+  config_.MergeFrom(written);
+  Recorder(*this, layer.name).record(written, &tree, config_, {name_, ""});
+}
+
+std::string ConfigDocument::describe(const ConfigField& field, std::string_view problem) const {
+  const std::string name(field.name);
+  for (const int index : {field.index, -1}) {
+    if (const auto found = places_.find({&field.message, name, index}); found != places_.end()) {
+      return fmt::format("{}: {}: {}", found->second.line, found->second.path, problem);
+    }
+  }
+  const auto parent = places_.find({&field.message, "", -1});
+  const Place place = parent != places_.end() ? parent->second : Place{name_, ""};
+  return fmt::format("{}: {}{}{}: {}", place.line, place.path, place.path.empty() ? "" : ".", name,
+                     problem);
+}
+
+void ConfigDocument::fail(const ConfigField& field, std::string_view problem) const {
+  throw ConfigError(describe(field, problem));
+}
+
+std::vector<std::string> ConfigDocument::check_support() const {
+  std::vector<std::string> ignored;
+  check_support(config_, ignored);
+  return ignored;
+}
+
+void ConfigDocument::check_support(const pb::Message& message,
+                                   std::vector<std::string>& ignored) const {
+  for (const pb::FieldDescriptor* field : fields_of(message)) {
+    if (field->number() >= kFirstRefusedField) {
+      require(holds_default(message, field), {message, field->name()}, "is not supported");
+    } else if (field->number() >= kFirstIgnoredField) {
+      if (std::ranges::count(ignored, field->name()) == 0) ignored.push_back(field->name());
+    } else if (field->message_type() != nullptr) {
+      for (int i = 0; i < count_of(message, field); ++i) {
+        check_support(child_of(message, field, i), ignored);
+      }
+    }
+  }
+}
+
+}  // namespace freshet

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "engine/config/config.pb.h"
+#include "engine/config/load_settings.h"
+
+namespace freshet {
+
+// A field of one message in the document. With no name, the message itself.
+struct ConfigField {
+  const google::protobuf::Message& message;
+  std::string_view name{};
+  int index = -1;
+};
+
+// The merged layers of a config, and where each field was written.
+class ConfigDocument {
+ public:
+  // Throws ConfigError for a syntax error or an unknown field.
+  explicit ConfigDocument(std::span<const ConfigText> layers);
+  ConfigDocument(const ConfigDocument&) = delete;
+  ConfigDocument& operator=(const ConfigDocument&) = delete;
+
+  [[nodiscard]] const proto::Config& config() const { return config_; }
+
+  // "file:line: path.of.field: problem"
+  [[nodiscard]] std::string describe(const ConfigField& field, std::string_view problem) const;
+  [[noreturn]] void fail(const ConfigField& field, std::string_view problem) const;
+  void require(bool condition, const ConfigField& field, std::string_view problem) const {
+    if (!condition) fail(field, problem);
+  }
+
+  // Fails on the first field that is not implemented, and lists those that have no effect.
+  [[nodiscard]] std::vector<std::string> check_support() const;
+
+ private:
+  struct Place {
+    std::string line;  // "file:line"
+    std::string path;
+  };
+  class Recorder;
+
+  void merge(const ConfigText& layer);
+  void check_support(const google::protobuf::Message& message,
+                     std::vector<std::string>& ignored) const;
+
+  proto::Config config_;
+  std::string name_;
+  std::map<std::tuple<const void*, std::string, int>, Place> places_;
+};
+
+}  // namespace freshet

@@ -1,0 +1,141 @@
+#include "engine/config/describe.h"
+
+#include <fmt/format.h>
+
+#include "engine/config/vocabulary.h"
+#include "engine/support/crc32c.h"
+#include "engine/support/text.h"
+
+namespace freshet {
+namespace {
+
+// In the order of their enums.
+constexpr std::array kFeatureNames{"id",          "number",          "tags",      "cross", "lookup",
+                                   "id sequence", "number sequence", "expression"};
+constexpr std::array kCombinerNames{"sum", "mean", "sqrtn", "max", "min"};
+constexpr std::array kLossNames{"logistic", "squared", "squared sigmoid"};
+
+template <class Names, class Enum>
+std::string_view name_of(const Names& names, Enum value) {
+  return names.at(static_cast<std::size_t>(value));
+}
+
+bool is_numeric(FeatureType type) {
+  return type == FeatureType::kRaw || type == FeatureType::kRawSequence ||
+         type == FeatureType::kExpr;
+}
+
+std::string describe_number(const NumberSettings& number) {
+  std::string text;
+  if (number.scaled) text += fmt::format(", as (x - {}) / {}", number.min, number.range);
+  if (number.normalizer != Normalizer::kNone) {
+    text += fmt::format(", through {}", name_of(kNormalizerNames, number.normalizer));
+  }
+  constexpr std::size_t kMaxShown = 16;
+  const std::string edges = fmt::format("{}", fmt::join(number.boundaries, " "));
+  if (number.boundaries.size() > kMaxShown) {
+    text += fmt::format(", cut at edges with checksum {:08x}", crc32c(edges));
+  } else if (!edges.empty()) {
+    text += ", cut at " + edges;
+  }
+  return text;
+}
+
+std::string describe_input(const Settings& settings) {
+  if (settings.kafka) {
+    return fmt::format("topic {} at {}", settings.kafka->topic, settings.kafka->servers);
+  }
+  return settings.input_path.empty() ? "none; give --input, or push records" : settings.input_path;
+}
+
+}  // namespace
+
+std::string describe_keys(const FeatureSettings& feature) {
+  if (is_numeric(feature.type)) {
+    const std::size_t edges = feature.number.boundaries.size();
+    if (edges > 0) return fmt::format("{} buckets", feature.dimension * (edges + 1));
+    return feature.dimension == 1 ? "one weight" : fmt::format("{} weights", feature.dimension);
+  }
+  const IdSettings& id = feature.id;
+  if (id.mode == IdSettings::Mode::kVocabulary) {
+    const auto& entries = id.vocabulary->entries();
+    return fmt::format("a vocabulary of {} with checksum {:08x}", entries.size(),
+                       crc32c(fmt::format("{}", fmt::join(entries, "\n"))));
+  }
+  if (id.mode == IdSettings::Mode::kIdentity) {
+    return id.num_buckets == 0 ? "any integer" : fmt::format("integers below {}", id.num_buckets);
+  }
+  return id.modulus == kExactModulus ? "exact hashes"
+                                     : fmt::format("hashes in {} buckets", id.modulus);
+}
+
+std::string describe_feature(const FeatureSettings& feature, const DataSettings& data) {
+  std::string text(name_of(kFeatureNames, feature.type));
+  if (feature.type == FeatureType::kExpr) text += " " + feature.expression;
+  if (feature.type == FeatureType::kCombo || feature.type == FeatureType::kLookup) {
+    text += " of";
+    for (const FieldId input : feature.inputs) text += " " + quote(data.fields[input].name);
+  }
+  if (!feature.join_separator.empty()) text += ", joined by " + quote(feature.join_separator);
+  if (feature.precision > 0) text += fmt::format(", to {} decimals", feature.precision);
+  text += describe_number(feature.number) + ": " + describe_keys(feature);
+  const Combiner combiner = feature.part_combiner.value_or(feature.combiner);
+  if (combiner != Combiner::kSum) {
+    text += fmt::format(", pooled by {}", name_of(kCombinerNames, combiner));
+  }
+  return text;
+}
+
+std::string_view describe_loss(LossType loss) { return name_of(kLossNames, loss); }
+
+std::string describe_step(const Settings& settings) {
+  const StreamSettings& stream = settings.stream;
+  if (stream.step_ms == 0) return fmt::format("{} examples", settings.data.batch_size);
+  const auto time = settings.data.time;
+  return fmt::format("{} s of {}; a jump in time counts as at most {} s",
+                     static_cast<double>(stream.step_ms) / 1000,
+                     time ? quote(settings.data.fields[*time].name) : "record timestamps",
+                     static_cast<double>(stream.max_gap_ms) / 1000);
+}
+
+std::string describe_optimizer(const ModelSettings& model) {
+  const FtrlParams& ftrl = model.ftrl;
+  return fmt::format("FTRL (rate {}, power {}, l1 {}, l2 with beta {}, shrinkage {})", ftrl.rate,
+                     -ftrl.power, ftrl.l1, ftrl.l2, ftrl.l2_shrinkage);
+}
+
+std::string describe_settings(const Settings& settings) {
+  const DataSettings& data = settings.data;
+  const TrainSettings& train = settings.train;
+  std::string text;
+  const auto line = [&](std::string_view topic, const std::string& value) {
+    text += fmt::format("{:<13}{}\n", topic, value);
+  };
+  line("input", describe_input(settings));
+  line("records",
+       fmt::format("{} columns, separated by {}{}", data.fields.size(), quote({&data.separator, 1}),
+                   data.with_header ? ", found by the header" : ""));
+  line("label", quote(data.fields[data.label].name));
+  if (data.weight) line("weight", quote(data.fields[*data.weight].name));
+  line("model", fmt::format("Linear, {} loss, {}", describe_loss(settings.model.loss),
+                            settings.model.bias ? "with a bias" : "no bias"));
+  line("optimizer", describe_optimizer(settings.model));
+  line("step", describe_step(settings));
+  line("checkpoints", fmt::format("in {}, every {}",
+                                  settings.model_dir.empty() ? "--model-dir" : settings.model_dir,
+                                  train.save_steps > 0 ? fmt::format("{} batches", train.save_steps)
+                                                       : fmt::format("{} s", train.save_secs)));
+  line("features",
+       fmt::format("{}, in {} tables", settings.features.size(), settings.tables.size()));
+  for (const FeatureSettings& feature : settings.features) {
+    const TableSettings& table = settings.tables[feature.table];
+    text += fmt::format("  {:<20} {}", feature.name, describe_feature(feature, data));
+    if (table.filter_freq > 1)
+      text += fmt::format("; admitted at {} occurrences", table.filter_freq);
+    if (table.steps_to_live > 0) text += fmt::format("; kept for {} steps", table.steps_to_live);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace freshet

@@ -1,0 +1,95 @@
+#pragma once
+
+// A config after validation, in plain types. Nothing outside engine/config sees protobuf.
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/config/feature_settings.h"
+#include "optim/ftrl.h"
+#include "optim/loss.h"
+
+namespace freshet {
+
+struct DataSettings {
+  std::vector<FieldSettings> fields;
+  FieldId label = 0;
+  std::optional<FieldId> weight;
+  std::optional<FieldId> time;
+
+  char separator = ',';
+  bool with_header = false;
+  std::string header;  // A header line, for records that come without one.
+  std::optional<std::string> positive_label;
+  std::optional<std::string> negative_label;
+
+  std::uint32_t batch_size = 0;
+  std::uint32_t num_epochs = 0;
+  double max_rejected_share = 0;
+};
+
+enum class DateOrder { kUnknown, kDayFirst, kMonthFirst };
+
+struct StreamSettings {
+  double unit_ms = 1000;  // Of a time that is written as a number.
+  DateOrder date_order = DateOrder::kUnknown;
+  std::int64_t step_ms = 0;  // 0: a step is a batch of examples, and times are not read.
+  std::int64_t max_gap_ms = 0;
+};
+
+struct TableSettings {
+  std::string name;  // Its variable name in checkpoints.
+  std::uint32_t filter_freq = 0;
+  std::uint64_t steps_to_live = 0;
+};
+
+struct ModelSettings {
+  LossType loss = LossType::kLogistic;
+  bool bias = true;
+  FtrlParams ftrl;
+};
+
+struct TrainSettings {
+  std::uint64_t num_steps = 0;   // 0: no limit.
+  std::uint64_t save_steps = 0;  // 0: by time.
+  double save_secs = 0;          // 0: by steps.
+  std::uint32_t keep_checkpoints = 0;
+};
+
+struct KafkaSettings {
+  using Properties = std::vector<std::pair<std::string, std::string>>;
+
+  std::string servers;
+  std::string topic;
+  std::string group;
+  std::map<std::int32_t, std::int64_t> start_offsets;
+  std::optional<std::int64_t> start_time_ms;
+  Properties global_properties;
+  Properties topic_properties;
+  bool skip_lost_offsets = false;
+};
+
+struct Settings {
+  std::string model_dir;
+  std::string input_path;  // At most one of this and `kafka` is set.
+  std::optional<KafkaSettings> kafka;
+  std::string eval_path;
+
+  DataSettings data;
+  StreamSettings stream;
+  std::vector<FeatureSettings> features;  // Those that the model uses.
+  std::vector<TableSettings> tables;
+  ModelSettings model;
+  TrainSettings train;
+
+  std::vector<std::string> notices;
+  // The config for a checkpoint: complete in itself, with vocabularies and without secrets.
+  std::string stored_text;
+};
+
+}  // namespace freshet

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/features/feature.h"
+#include "engine/features/record_time.h"
+
+namespace freshet {
+
+struct Example {
+  RecordTime time;
+  std::uint32_t record = 0;    // Its index in the RecordBatch.
+  std::uint32_t keys_end = 0;  // Its keys begin where those of the example before it end.
+  float label = 0;
+  float weight = 1;
+};
+
+struct RejectedRecord {
+  std::uint32_t record;
+  std::string cause;
+};
+
+// What the records from `first_record` up to `end_record` of a RecordBatch turned into.
+struct ExampleBatch {
+  std::size_t first_record = 0;
+  std::size_t end_record = 0;
+  std::vector<Example> examples;
+  FeatureOutput features;
+  std::vector<RejectedRecord> rejected;
+  std::string faulty_time;  // The text of the first time that has a fault.
+
+  void reset(std::size_t first) {
+    first_record = end_record = first;
+    examples.clear();
+    features.keys.truncate(0);
+    features.unknown_ids = 0;
+    rejected.clear();
+    faulty_time.clear();
+  }
+};
+
+}  // namespace freshet

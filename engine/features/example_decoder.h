@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "engine/features/column.h"
+#include "engine/features/example_batch.h"
+#include "engine/features/plan.h"
+#include "engine/formats/format.h"
+#include "freshet/source.h"
+
+namespace freshet {
+
+struct DecodeOptions {
+  Purpose purpose = Purpose::kLearn;
+  Plan::Repeats repeats = Plan::Repeats::kMerge;
+  std::string header{};  // For batches that bring none.
+};
+
+// Turns records into examples. Each thread has its own, and the settings must outlive it.
+class ExampleDecoder {
+ public:
+  ExampleDecoder(const Settings& settings, DecodeOptions options);
+
+  // Replaces `out` with the records from `first` on. It stops early once it holds very many keys.
+  // Throws Error for a header that lacks a column.
+  void decode(const RecordBatch& records, std::size_t first, ExampleBatch& out);
+
+  // Replaces `out` with one example that has these cells, the others being empty.
+  void decode(std::span<const std::pair<FieldId, std::string_view>> cells, ExampleBatch& out);
+
+ private:
+  template <class ReadRow>
+  void add_example(std::int64_t source_time_ms, ExampleBatch& out, ReadRow read_row);
+  [[nodiscard]] float label() const;
+  [[nodiscard]] float class_label(std::string_view text) const;
+  [[nodiscard]] float weight(const Column& column) const;
+
+  const Settings& settings_;
+  DecodeOptions options_;
+  std::unique_ptr<Format> format_;
+  Plan plan_;
+  Row row_;
+  std::vector<FieldId> defaulted_;
+  Column label_;
+  std::optional<Column> weight_;
+};
+
+}  // namespace freshet

@@ -1,0 +1,122 @@
+#include "engine/features/plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace freshet {
+namespace {
+
+std::unique_ptr<Feature> make_feature(const FeatureSettings& feature, const DataSettings& data) {
+  switch (feature.type) {
+    case FeatureType::kId:
+      return make_id_feature(feature, data);
+    case FeatureType::kRaw:
+      return make_raw_feature(feature, data);
+    case FeatureType::kTag:
+      return make_tag_feature(feature, data);
+    case FeatureType::kCombo:
+      return make_combo_feature(feature, data);
+    case FeatureType::kLookup:
+      return make_lookup_feature(feature, data);
+    case FeatureType::kExpr:
+      return make_expr_feature(feature, data);
+    case FeatureType::kIdSequence:
+    case FeatureType::kRawSequence:
+      break;
+  }
+  return make_sequence_feature(feature, data);
+}
+
+bool is_exact_id(const FeatureSettings& feature, const DataSettings& data) {
+  return feature.type == FeatureType::kId && feature.id.mode == IdSettings::Mode::kHash &&
+         feature.id.modulus == kExactModulus &&
+         data.fields[feature.inputs.front()].type == FieldType::kString;
+}
+
+bool gives_distinct_keys(const FeatureSettings& feature) {
+  if (feature.type == FeatureType::kCombo) {
+    return std::ranges::all_of(feature.input_separators, &std::string::empty);
+  }
+  return feature.type == FeatureType::kId || feature.type == FeatureType::kRaw ||
+         feature.type == FeatureType::kExpr;
+}
+
+// Scales the weights from `begin` on, so that a plain sum gives their mean or sqrtn.
+void pool(Combiner combiner, KeyBuffer& keys, std::size_t begin) {
+  const std::span<FeatureKey> all = keys.from(begin);
+  const auto dropped = std::ranges::remove_if(all, [](FeatureKey key) { return key.value <= 0; });
+  keys.truncate(keys.size() - dropped.size());
+  double total = 0;
+  for (const FeatureKey& key : keys.from(begin)) {
+    total += combiner == Combiner::kMean ? key.value : double{key.value} * key.value;
+  }
+  const double scale = 1 / (combiner == Combiner::kMean ? total : std::sqrt(total));
+  for (FeatureKey& key : keys.from(begin)) key.value = static_cast<float>(key.value * scale);
+}
+
+}  // namespace
+
+std::size_t RepeatMerger::merge(std::span<FeatureKey> keys) {
+  if (keys.size() < 2) return keys.size();
+  const int bits = static_cast<int>(std::bit_width(keys.size())) + 3;
+  slots_.assign(std::size_t{1} << bits, 0);
+  const std::size_t mask = slots_.size() - 1;
+  std::size_t kept = 0;
+  for (const FeatureKey key : keys) {
+    std::uint64_t hash = (key.key + key.table * 0xD6E8FEB86659FD93ULL) * 0x9E3779B97F4A7C15ULL;
+    hash = (hash ^ (hash >> 32)) * 0x9E3779B97F4A7C15ULL;
+    for (std::size_t slot = hash >> (64 - bits);; slot = (slot + 1) & mask) {
+      if (slots_[slot] == 0) {
+        keys[kept++] = key;
+        slots_[slot] = static_cast<std::uint16_t>(kept);
+        break;
+      }
+      FeatureKey& first = keys[slots_[slot] - 1];
+      if (first.key == key.key && first.table == key.table) {
+        first.value += key.value;
+        ++first.occurrences;
+        break;
+      }
+    }
+  }
+  return kept;
+}
+
+Plan::Plan(const Settings& settings, Repeats repeats) : merges_(repeats == Repeats::kMerge) {
+  std::vector<int> members(settings.tables.size());
+  for (const FeatureSettings& feature : settings.features) ++members[feature.table];
+
+  for (const bool distinct : {true, false}) {
+    std::vector<Step>& steps = distinct ? distinct_steps_ : other_steps_;
+    std::vector<const FeatureSettings*> exact_ids;
+    for (const FeatureSettings& feature : settings.features) {
+      if (distinct != (members[feature.table] == 1 && gives_distinct_keys(feature))) continue;
+      if (is_exact_id(feature, settings.data)) {
+        exact_ids.push_back(&feature);
+      } else {
+        steps.push_back({make_feature(feature, settings.data), feature.combiner});
+      }
+    }
+    if (!exact_ids.empty()) {
+      steps.push_back({make_exact_ids(exact_ids, settings.data), Combiner::kSum});
+    }
+  }
+}
+
+void Plan::run(const Row& row, FeatureOutput& out) {
+  const auto run_steps = [&](const std::vector<Step>& steps) {
+    for (const Step& step : steps) {
+      const std::size_t begin = out.keys.size();
+      step.feature->emit(row, out);
+      if (step.combiner != Combiner::kSum) pool(step.combiner, out.keys, begin);
+    }
+  };
+  run_steps(distinct_steps_);
+  if (other_steps_.empty()) return;
+  const std::size_t begin = out.keys.size();
+  run_steps(other_steps_);
+  if (merges_) out.keys.truncate(begin + merger_.merge(out.keys.from(begin)));
+}
+
+}  // namespace freshet

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/features/feature.h"
+
+namespace freshet {
+
+// Adds up the keys that repeat within one example, keeping the order of first occurrence.
+class RepeatMerger {
+ public:
+  // Returns how many keys remain at the front.
+  std::size_t merge(std::span<FeatureKey> keys);
+
+ private:
+  std::vector<std::uint16_t> slots_;  // One more than an index into the keys; 0 is free.
+};
+
+// The features of a config as a flat list of steps. Training and prediction both run it. Each
+// thread has its own, and the settings must outlive it.
+class Plan {
+ public:
+  enum class Repeats { kMerge, kKeep };
+
+  Plan(const Settings& settings, Repeats repeats);
+
+  // Adds the keys of one example. Throws BadRecord.
+  void run(const Row& row, FeatureOutput& out);
+
+ private:
+  struct Step {
+    std::unique_ptr<Feature> feature;
+    Combiner combiner;
+  };
+
+  std::vector<Step> distinct_steps_;  // No key of these can repeat.
+  std::vector<Step> other_steps_;
+  bool merges_;
+  RepeatMerger merger_;
+};
+
+}  // namespace freshet

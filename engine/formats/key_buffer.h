@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "engine/config/feature_settings.h"
+#include "engine/formats/bad_record.h"
+#include "engine/table/entry.h"
+
+namespace freshet {
+
+// A value beyond this rejects its record.
+inline constexpr float kMaxFeatureValue = 1e15F;
+
+inline bool is_usable_value(float value) { return std::abs(value) <= kMaxFeatureValue; }
+
+[[noreturn]] inline void reject_too_many_keys() {
+  reject("the record gives more than {} keys", kMaxKeysPerExample);
+}
+
+// The keys of a run of examples, back to back. It keeps its memory.
+class KeyBuffer {
+ public:
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::span<const FeatureKey> all() const { return {storage_.data(), size_}; }
+  [[nodiscard]] std::span<FeatureKey> from(std::size_t begin) {
+    return {storage_.data() + begin, size_ - begin};
+  }
+  void truncate(std::size_t size) { size_ = size; }
+
+  void begin_example() { limit_ = size_ + kMaxKeysPerExample; }
+
+  // Adds keys for the caller to fill in. Throws BadRecord past the limit for one example.
+  FeatureKey* extend(std::size_t count) {
+    if (size_ + count > limit_) reject_too_many_keys();
+    if (size_ + count > storage_.size()) storage_.resize(2 * (size_ + count));
+    size_ += count;
+    return storage_.data() + size_ - count;
+  }
+  void add(TableId table, std::uint64_t key, float value = 1) {
+    *extend(1) = {key, value, table, 1};
+  }
+
+ private:
+  std::vector<FeatureKey> storage_;
+  std::size_t size_ = 0;
+  std::size_t limit_ = 0;
+};
+
+}  // namespace freshet

@@ -1,0 +1,124 @@
+#include "engine/model/ftrl_learner.h"
+
+#include <cstring>
+
+#include "engine/table/table_walk.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/model/ftrl_learner.cpp"
+#include <hwy/foreach_target.h>
+
+#include "optim/ftrl_inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace freshet::HWY_NAMESPACE {
+namespace {
+
+// An example has too few keys to fill wider vectors well.
+using Floats = hn::CappedTag<float, 8>;
+using Vector = hn::Vec<Floats>;
+constexpr std::size_t kLanes = hn::MaxLanes(Floats());
+
+// Turns rows into a vector for each of their parts. Each row is one 16-byte load.
+template <class D>
+HWY_INLINE void load_rows(D tag, float* const* rows, hn::Vec<D>& w, hn::Vec<D>& n, hn::Vec<D>& z) {
+  if constexpr (kLanes == 1) {
+    w = hn::Set(tag, rows[0][kWeight]);
+    n = hn::Set(tag, rows[0][kAccumulator]);
+    z = hn::Set(tag, rows[0][kLinear]);
+  } else {
+    const auto load = [&](std::size_t i) HWY_ATTR {
+      const hn::CappedTag<float, 4> quad;
+      if constexpr (kLanes == 8) {
+        return Combine(tag, hn::LoadU(quad, rows[i + 4] - 1), hn::LoadU(quad, rows[i] - 1));
+      } else {
+        return hn::LoadU(tag, rows[i] - 1);
+      }
+    };
+    const auto first = load(0);
+    const auto second = load(1);
+    const auto third = load(2);
+    const auto fourth = load(3);
+    w = InterleaveUpper(tag, InterleaveLower(tag, first, third),
+                        InterleaveLower(tag, second, fourth));
+    const auto odd = InterleaveUpper(tag, first, third);
+    const auto even = InterleaveUpper(tag, second, fourth);
+    n = InterleaveLower(tag, odd, even);
+    z = InterleaveUpper(tag, odd, even);
+  }
+}
+
+HWY_INLINE void store_rows(float* const* rows, Vector w, Vector n, Vector z) {
+  std::array<float, kLanes> weights;
+  std::array<float, 2 * kLanes> slots;
+  hn::StoreU(w, Floats(), weights.data());
+  hn::StoreInterleaved2(n, z, Floats(), slots.data());
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < kLanes; ++i) {
+    float* row = rows[i];
+    std::memcpy(row + kAccumulator, &slots[2 * i], 2 * sizeof(float));
+    store_shared(row[kWeight], weights[i]);
+  }
+}
+
+void learn_batch(FtrlLearner& learner, const ExampleBatch& batch,
+                 std::span<const std::uint64_t> steps, std::span<Score> scores) {
+  const Floats tag;
+  const ModelSettings& settings = learner.settings;
+  const FtrlRule<Floats> rule(settings.ftrl);
+  TableWalk walk(learner.tables, batch.features.keys.all());
+  float** rows = learner.rows.data();
+  float* values = learner.values.data();
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    const Example& example = batch.examples[i];
+    learner.tables.advance_to(steps[i]);
+    std::size_t count = walk.touch_until(example.keys_end, rows, values);
+    if (settings.bias) {
+      rows[count] = learner.bias.values.data();
+      values[count++] = 1;
+    }
+    std::fill_n(rows + count, kLanes, learner.padding.values.data());
+    std::fill_n(values + count, kLanes, 0.0F);
+
+    Vector w;
+    Vector n;
+    Vector z;
+    Vector terms = hn::Zero(tag);
+    for (std::size_t at = 0; at < count; at += kLanes) {
+      load_rows(tag, rows + at, w, n, z);
+      terms = terms + w * hn::LoadU(tag, values + at);
+    }
+    scores[i] = score(settings.loss, hn::GetLane(hn::SumOfLanes(tag, terms)), example.label);
+
+    const Vector gradient = hn::Set(tag, bounded_float(scores[i].gradient * example.weight));
+    for (std::size_t at = 0; at < count; at += kLanes) {
+      load_rows(tag, rows + at, w, n, z);
+      rule.step(gradient * hn::LoadU(tag, values + at), w, n, z);
+      store_rows(rows + at, w, n, z);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace freshet::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace freshet {
+
+HWY_EXPORT(learn_batch);
+
+void FtrlLearner::learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
+                        std::span<Score> scores) {
+  constexpr std::size_t kBiasAndPadding = 16;
+  const std::size_t most =
+      std::min(batch.features.keys.size(), kMaxKeysPerExample) + kBiasAndPadding;
+  if (rows.size() < most) {
+    rows.resize(most);
+    values.resize(most);
+  }
+  HWY_DYNAMIC_DISPATCH(learn_batch)(*this, batch, steps, scores);
+}
+
+}  // namespace freshet
+#endif

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/model/model.h"
+
+namespace freshet {
+
+enum FtrlRowPart { kWeight, kAccumulator, kLinear, kFtrlRowFloats };
+
+// A row outside the tables. As in them, four readable bytes come before it.
+struct alignas(16) LoneFtrlRow {
+  float lead = 0;
+  std::array<float, kFtrlRowFloats> values{};
+};
+
+// The inner loop of a linear model under FTRL.
+struct FtrlLearner {
+  void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
+             std::span<Score> scores);
+
+  const ModelSettings& settings;
+  TableSet& tables;
+  LoneFtrlRow& bias;
+
+  // The rows and values of one example, padded to whole vectors.
+  std::vector<float*> rows{};
+  std::vector<float> values{};
+  LoneFtrlRow padding{};
+};
+
+}  // namespace freshet

@@ -1,0 +1,70 @@
+#include "engine/model/ftrl_model.h"
+
+#include <array>
+
+#include "engine/model/ftrl_learner.h"
+#include "engine/model/linear_scorer.h"
+
+namespace freshet {
+namespace {
+
+constexpr std::array<const char*, kFtrlRowFloats> kBiasNames{"linear_bias", "linear_bias/Ftrl",
+                                                             "linear_bias/Ftrl_1"};
+
+class FtrlModel final : public Model {
+ public:
+  explicit FtrlModel(const Settings& settings)
+      : settings_(settings.model),
+        tables_(table_policies(settings), kFtrlRowFloats,
+                [this](TableId, std::uint64_t, float* row) { initialize(row); }) {
+    initialize(bias_.values.data());
+  }
+
+  TableSet& tables() override { return tables_; }
+  [[nodiscard]] RowLayout layout() const override { return {1, {"Ftrl", "Ftrl_1"}}; }
+
+  void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
+             std::span<Score> scores) override {
+    learner_.learn(batch, steps, scores);
+  }
+
+  [[nodiscard]] std::unique_ptr<Scorer> scorer() const override {
+    const auto weight_of = [](const float* row) { return load_shared(row[kWeight]); };
+    return std::make_unique<LinearScorer<decltype(weight_of)>>(tables_, bias_.values.data(),
+                                                               settings_.loss, weight_of);
+  }
+
+  [[nodiscard]] Tensors save() const override {
+    Tensors tensors;
+    for (std::size_t i = 0; i < kFtrlRowFloats; ++i) {
+      tensors[kBiasNames[i]] = std::vector{bias_.values[i]};
+    }
+    return tensors;
+  }
+
+  void restore(const Tensors& tensors) override {
+    for (std::size_t i = 0; i < kFtrlRowFloats; ++i) {
+      bias_.values[i] = tensor_of<float>(tensors, kBiasNames[i], 1).front();
+    }
+  }
+
+ private:
+  void initialize(float* row) const {
+    row[kWeight] = 0;
+    row[kAccumulator] = settings_.ftrl.initial_accumulator;
+    row[kLinear] = 0;
+  }
+
+  ModelSettings settings_;
+  TableSet tables_;
+  alignas(64) LoneFtrlRow bias_;
+  alignas(64) FtrlLearner learner_{settings_, tables_, bias_};
+};
+
+}  // namespace
+
+std::unique_ptr<Model> make_ftrl_model(const Settings& settings) {
+  return std::make_unique<FtrlModel>(settings);
+}
+
+}  // namespace freshet

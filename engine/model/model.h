@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "engine/config/settings.h"
+#include "engine/features/example_batch.h"
+#include "engine/table/table_set.h"
+#include "optim/loss.h"
+
+namespace freshet {
+
+// A table's row holds `width` values, then as many for each slot.
+struct RowLayout {
+  std::size_t width = 1;
+  std::vector<std::string> slots;
+
+  [[nodiscard]] std::size_t floats() const { return width * (1 + slots.size()); }
+  bool operator==(const RowLayout&) const = default;
+};
+
+// What a model keeps outside its tables, as flat tensors by name.
+using TensorValues =
+    std::variant<std::vector<float>, std::vector<double>, std::vector<std::int64_t>>;
+using Tensors = std::map<std::string, TensorValues>;
+
+// One thread's way to score examples without learning. The model must outlive it.
+class Scorer {
+ public:
+  Scorer() = default;
+  Scorer(const Scorer&) = delete;
+  Scorer& operator=(const Scorer&) = delete;
+  virtual ~Scorer() = default;
+
+  virtual void score(const ExampleBatch& batch, std::span<Score> scores) = 0;
+};
+
+// One thread trains a model. Others may call scorer(), and use what it gives.
+class Model {
+ public:
+  Model() = default;
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+  virtual ~Model() = default;
+
+  [[nodiscard]] virtual TableSet& tables() = 0;
+  [[nodiscard]] virtual RowLayout layout() const = 0;
+
+  // Scores each example and then learns it, at its step. Where batches begin and end changes
+  // nothing.
+  virtual void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
+                     std::span<Score> scores) = 0;
+
+  [[nodiscard]] virtual std::unique_ptr<Scorer> scorer() const = 0;
+
+  [[nodiscard]] virtual Tensors save() const = 0;
+  // Called after the tables are restored. Throws Error if a tensor is missing or misshapen.
+  virtual void restore(const Tensors& tensors) = 0;
+};
+
+std::unique_ptr<Model> make_model(const Settings& settings);
+
+std::vector<TablePolicy> table_policies(const Settings& settings);
+
+[[noreturn]] void fail_tensor(const std::string& name);
+
+// Throws Error unless the tensor is there with this type, and with this size if one is given.
+template <class T>
+const std::vector<T>& tensor_of(const Tensors& tensors, const std::string& name,
+                                std::size_t size = std::dynamic_extent) {
+  const auto found = tensors.find(name);
+  const auto* values =
+      found == tensors.end() ? nullptr : std::get_if<std::vector<T>>(&found->second);
+  if (values == nullptr || (size != std::dynamic_extent && values->size() != size)) {
+    fail_tensor(name);
+  }
+  return *values;
+}
+
+}  // namespace freshet

@@ -1,0 +1,87 @@
+#include "engine/pipeline/tally.h"
+
+#include <fmt/format.h>
+
+#include <limits>
+
+namespace freshet {
+namespace {
+
+constexpr std::uint64_t kRejectionsLoggedInFull = 20;
+constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+
+}  // namespace
+
+std::string describe_place(const RecordBatch& records, std::size_t record) {
+  const RecordInfo& info = records.info(record);
+  const std::string origin = records.origin().empty() ? "record" : records.origin();
+  if (info.partition < 0) return fmt::format("{}:{}", origin, info.offset);
+  return fmt::format("{} partition {} offset {}", origin, info.partition, info.offset);
+}
+
+Tally::Tally(const Settings& settings, Progress& progress, const Logger& log,
+             std::vector<std::shared_ptr<Sink>> sinks)
+    : max_rejected_share_(settings.data.max_rejected_share),
+      progress_(progress),
+      warnings_(log, kRejectionsLoggedInFull),
+      sinks_(std::move(sinks)) {}
+
+void Tally::count_rejections(const RecordBatch& records, const ExampleBatch& batch) {
+  auto next = batch.rejected.begin();
+  for (std::size_t record = batch.first_record; record < batch.end_record; ++record) {
+    const bool rejected = next != batch.rejected.end() && next->record == record;
+    progress_.recent_rejections.add(rejected);
+    if (!rejected) continue;
+    ++progress_.rejected;
+    last_rejection_ = fmt::format("{}: {}", describe_place(records, record), next++->cause);
+    warnings_.warn([&] { return "rejected " + last_rejection_; });
+    if (progress_.recent_rejections.exceeds(max_rejected_share_)) fail();
+  }
+}
+
+void Tally::count_scores(const RecordBatch& records, const ExampleBatch& batch,
+                         std::span<const Score> scores) {
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    progress_.quality.add(scores[i], batch.examples[i].label, batch.examples[i].weight);
+  }
+  progress_.unknown_ids += batch.features.unknown_ids;
+  if (!sinks_.empty() && batch.first_record < batch.end_record) write(records, batch, scores);
+}
+
+void Tally::end_input() {
+  if (progress_.recent_rejections.exceeds(max_rejected_share_, true)) fail();
+  progress_.recent_rejections = {};
+}
+
+void Tally::flush() {
+  for (const auto& sink : sinks_) sink->flush();
+}
+
+void Tally::write(const RecordBatch& records, const ExampleBatch& batch,
+                  std::span<const Score> scores) {
+  outcomes_.clear();
+  for (std::size_t record = batch.first_record; record < batch.end_record; ++record) {
+    outcomes_.push_back({records.unreadable(record) ? "" : records.bytes(record), records.origin(),
+                         records.info(record), kNaN, kNaN, ""});
+  }
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    Outcome& outcome = outcomes_[batch.examples[i].record - batch.first_record];
+    outcome.label = batch.examples[i].label;
+    outcome.prediction = scores[i].prediction;
+  }
+  for (const RejectedRecord& rejected : batch.rejected) {
+    outcomes_[rejected.record - batch.first_record].rejection = rejected.cause;
+  }
+  for (const auto& sink : sinks_) sink->write(outcomes_);
+}
+
+void Tally::fail() const {
+  const RecentShare& recent = progress_.recent_rejections;
+  throw UnfitInput(fmt::format(
+      "{} of the last {} records were rejected, more than data_config.max_rejected_share ({}) "
+      "allows{}{}",
+      recent.count, recent.size(), max_rejected_share_,
+      last_rejection_.empty() ? "" : "; the last was ", last_rejection_));
+}
+
+}  // namespace freshet

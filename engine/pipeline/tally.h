@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/features/example_batch.h"
+#include "engine/pipeline/log_limiter.h"
+#include "engine/pipeline/progress.h"
+#include "freshet/error.h"
+#include "freshet/sink.h"
+
+namespace freshet {
+
+// The input as a whole is not what the config says. The job stops without a further checkpoint.
+class UnfitInput : public Error {
+ public:
+  using Error::Error;
+};
+
+// "data.csv:12", or "clicks partition 3 offset 12".
+std::string describe_place(const RecordBatch& records, std::size_t record);
+
+// Accounts for every record, in training, evaluation and prediction alike.
+class Tally {
+ public:
+  Tally(const Settings& settings, Progress& progress, const Logger& log,
+        std::vector<std::shared_ptr<Sink>> sinks);
+
+  // Counts and logs the rejected records. Throws UnfitInput if there are too many.
+  void count_rejections(const RecordBatch& records, const ExampleBatch& batch);
+  // Adds the scores to the quality, and tells the sinks.
+  void count_scores(const RecordBatch& records, const ExampleBatch& batch,
+                    std::span<const Score> scores);
+  // Judges an input that was too short to fill the window, and starts afresh for the next.
+  void end_input();
+
+  void flush();
+  [[nodiscard]] const std::vector<std::shared_ptr<Sink>>& sinks() const { return sinks_; }
+
+ private:
+  void write(const RecordBatch& records, const ExampleBatch& batch, std::span<const Score> scores);
+  [[noreturn]] void fail() const;
+
+  double max_rejected_share_;
+  Progress& progress_;
+  LogLimiter warnings_;
+  std::vector<std::shared_ptr<Sink>> sinks_;
+  std::vector<Outcome> outcomes_;
+  std::string last_rejection_;
+};
+
+}  // namespace freshet

@@ -1,0 +1,167 @@
+#include "engine/table/entry_map.h"
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+#include <utility>
+
+namespace freshet {
+namespace {
+
+constexpr std::size_t kMinSlots = 256;  // In a segment.
+constexpr std::size_t kMaxSlotBytes = 64;
+
+// Up to this size, memory is cheap and the map is kept roomy, which makes it faster. Beyond it,
+// the map stays between 72% and 86% full, at the price of more frequent rebuilds.
+constexpr std::size_t kRoomyBytes = 200'000'000;
+constexpr double kRoomyLoadAfter = 0.3;
+constexpr double kRoomyLoadBefore = 0.7;
+constexpr double kTightLoadAfter = 0.72;
+constexpr double kTightLoadBefore = 0.86;
+// A rebuild is spread over the arrival of new keys for this share of the slots.
+constexpr double kRebuildSpread = 0.01;
+
+std::size_t scaled(std::size_t count, double factor) {
+  return static_cast<std::size_t>(static_cast<double>(count) * factor);
+}
+
+std::vector<std::uint64_t> random_salts(std::size_t count) {
+  std::random_device device;
+  std::vector<std::uint64_t> salts(count);
+  std::ranges::generate(salts, std::mt19937_64(device()));
+  return salts;
+}
+
+// Entries are a few words long, which a library call copies slowly.
+void copy_words(void* to, const void* from, std::size_t bytes) {
+  if (bytes == entry_bytes(3)) {
+    std::memcpy(to, from, entry_bytes(3));
+  } else {
+    std::memcpy(to, from, bytes);
+  }
+}
+
+struct alignas(Entry) SlotBuffer {
+  std::array<std::byte, kMaxSlotBytes> bytes;
+
+  Entry& entry() { return *reinterpret_cast<Entry*>(bytes.data()); }
+};
+
+}  // namespace
+
+EntryMap::EntryMap(std::size_t tables, std::size_t slot_bytes, Reclaimer& reclaimer)
+    : salts_(random_salts(tables)),
+      slot_bytes_(slot_bytes),
+      reclaimer_(reclaimer),
+      current_(std::make_shared<Generation>(kMinSlots, slot_bytes)) {
+  for (std::size_t number = 0; number < kSegments; ++number) {
+    segments_[number] = current_->segment(number);
+    owners_[number] = current_;
+    published_[number] = current_.get();
+  }
+  schedule();
+}
+
+void EntryMap::reserve(std::size_t keys) {
+  while (rebuilding()) move_next_segment();
+  if (keys < next_work_at_) return;
+  begin_rebuild(slots_for(keys));
+  while (rebuilding()) move_next_segment();
+}
+
+bool EntryMap::load(Entry& entry, std::size_t live) {
+  const TableId table = stamp::table(entry.stamp);
+  const std::uint64_t hash = hasher()(table, entry.key);
+  if (find(table, entry.key, hash)->stamp != stamp::kEmpty) return false;
+  make_room(hash, live);
+  place(segments_[Hasher::segment_number(hash)], entry, hash);
+  return true;
+}
+
+bool EntryMap::tidy(std::size_t live) {
+  if (!rebuilding()) {
+    if (slots_for(live) > current_->slots / 2) return false;
+    begin_rebuild(slots_for(live));
+  }
+  move_next_segment();
+  return true;
+}
+
+void EntryMap::reclaim(std::uint64_t safe_epoch) {
+  vacated_.release_before(safe_epoch, [](Vacated& vacated) {
+    vacated.generation->pages.release_front((vacated.segment + 1) *
+                                            vacated.generation->segment_bytes);
+  });
+}
+
+std::size_t EntryMap::slots_for(std::size_t live) const {
+  const std::size_t roomy = std::min(scaled(live, 1 / kRoomyLoadAfter), kRoomyBytes / slot_bytes_);
+  return std::max(kMinSlots, std::max(roomy, scaled(live, 1 / kTightLoadAfter)) / kSegments + 1);
+}
+
+void EntryMap::work(std::size_t number, std::size_t live) {
+  do {
+    if (!rebuilding()) {
+      // A segment that fills ahead of the rest sets the size for all.
+      const bool crowded = used_total_ < next_work_at_;
+      begin_rebuild(slots_for(crowded ? std::max(live, used_[number] * kSegments) : live));
+    }
+    move_next_segment();
+  } while (overfull(used_[number], segments_[number].slots));
+}
+
+void EntryMap::begin_rebuild(std::size_t slots) {
+  current_ = std::make_shared<Generation>(slots, slot_bytes_);
+  next_ = 0;
+}
+
+void EntryMap::move_next_segment() {
+  const Segment from = segments_[next_];
+  std::size_t live = 0;
+  for (std::size_t i = 0; i < from.slots; ++i) live += slot(from, i).count != 0 ? 1 : 0;
+  if (overfull(live, current_->slots)) return begin_rebuild(slots_for(live * kSegments));
+
+  const Segment to = current_->segment(next_);
+  for (std::size_t i = 0; i < from.slots; ++i) {
+    const Entry& entry = slot(from, i);
+    if (entry.count == 0) continue;
+    SlotBuffer moving;
+    copy_words(&moving, &entry, slot_bytes_);
+    place(to, moving.entry(), hasher()(stamp::table(entry.stamp), entry.key));
+  }
+  used_total_ = used_total_ - std::exchange(used_[next_], live) + live;
+  segments_[next_] = to;
+  published_[next_].store(current_.get(), std::memory_order_release);
+  ++moves_;
+
+  vacated_.push(reclaimer_.epoch(), {std::exchange(owners_[next_], current_), next_});
+  ++next_;
+  reclaim(reclaimer_.advance());
+  schedule();
+}
+
+void EntryMap::schedule() {
+  const std::size_t slots = current_->slots;
+  if (rebuilding()) {
+    next_work_at_ = used_total_ + scaled(std::min(slots, segments_[next_].slots), kRebuildSpread);
+  } else {
+    const bool roomy = slots * kSegments * slot_bytes_ < kRoomyBytes;
+    next_work_at_ = scaled(slots * kSegments, roomy ? kRoomyLoadBefore : kTightLoadBefore);
+  }
+}
+
+// The more frequent key takes the earlier slot, so nearly every lookup ends at the first.
+// `entry` is used up.
+void EntryMap::place(Segment segment, Entry& entry, std::uint64_t hash) const {
+  Entry* slot = Hasher::home(segment, hash, slot_bytes_);
+  for (; slot->stamp != stamp::kEmpty; slot = after(segment, slot)) {
+    if (slot->count >= entry.count) continue;
+    SlotBuffer displaced;
+    copy_words(&displaced, slot, slot_bytes_);
+    copy_words(slot, &entry, slot_bytes_);
+    copy_words(&entry, &displaced, slot_bytes_);
+  }
+  copy_words(slot, &entry, slot_bytes_);
+}
+
+}  // namespace freshet

@@ -1,0 +1,158 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "engine/table/entry.h"
+#include "engine/table/pages.h"
+#include "engine/table/reclaimer.h"
+
+namespace freshet {
+
+// Entries by table and key, in open addressing, so that a lookup is one cache miss.
+//
+// A slot never changes its key, which is what makes reading safe beside a writer. Growth, shrinking
+// and the removal of evicted keys are all one operation: a rebuild, which copies the segments to
+// new memory one at a time and gives the old memory back behind it. So it neither stalls the
+// writer nor doubles memory.
+class EntryMap {
+ public:
+  static constexpr std::size_t kSegments = 256;
+
+  struct Segment {
+    std::byte* begin;
+    std::size_t slots;
+  };
+
+  // Says where keys belong. It is small enough to live in registers.
+  struct Hasher {
+    const std::uint64_t* salts;
+
+    [[nodiscard]] std::uint64_t operator()(TableId table, std::uint64_t key) const {
+      const auto product = static_cast<unsigned __int128>(key ^ salts[table]) * 0x9E3779B97F4A7C15U;
+      return static_cast<std::uint64_t>(product ^ (product >> 64));
+    }
+    static std::size_t segment_number(std::uint64_t hash) { return hash >> 56; }
+    static Entry* home(Segment segment, std::uint64_t hash, std::size_t slot_bytes) {
+      const auto slot = (static_cast<unsigned __int128>(hash << 8) * segment.slots) >> 64;
+      return reinterpret_cast<Entry*>(segment.begin + static_cast<std::size_t>(slot) * slot_bytes);
+    }
+  };
+
+  EntryMap(std::size_t tables, std::size_t slot_bytes, Reclaimer& reclaimer);
+
+  [[nodiscard]] Hasher hasher() const { return {salts_.data()}; }
+  [[nodiscard]] std::size_t slot_bytes() const { return slot_bytes_; }
+
+  // For a reader, while it is locked.
+  [[nodiscard]] Segment published_segment(std::uint64_t hash) const {
+    const std::size_t number = Hasher::segment_number(hash);
+    return published_[number].load(std::memory_order_acquire)->segment(number);
+  }
+
+  // From `slot` on, the key's entry or else the empty slot where it belongs. Sets `word` to the
+  // stamp that was seen there.
+  Entry* probe(Segment segment, Entry* slot, TableId table, std::uint64_t key,
+               std::uint64_t& word) const {
+    while ((word = slot->load_stamp()) != stamp::kEmpty &&
+           (slot->key != key || stamp::table(word) != table)) {
+      slot = after(segment, slot);
+    }
+    return slot;
+  }
+
+  // The rest is for the writer.
+
+  [[nodiscard]] const Segment* segments() const { return segments_.data(); }
+  [[nodiscard]] Entry& slot(const Segment& segment, std::size_t index) const {
+    return *reinterpret_cast<Entry*>(segment.begin + index * slot_bytes_);
+  }
+  [[nodiscard]] Entry* home(TableId table, std::uint64_t key) const {
+    const std::uint64_t hash = hasher()(table, key);
+    return Hasher::home(segments_[Hasher::segment_number(hash)], hash, slot_bytes_);
+  }
+  [[nodiscard]] Entry* find(TableId table, std::uint64_t key, std::uint64_t hash) const {
+    const Segment segment = segments_[Hasher::segment_number(hash)];
+    std::uint64_t word = 0;
+    return probe(segment, Hasher::home(segment, hash, slot_bytes_), table, key, word);
+  }
+
+  // Call it before filling an empty slot; `live` is the number of keys that are not evicted.
+  // Returns whether entries moved, in which case the slot must be found again.
+  bool make_room(std::uint64_t hash, std::size_t live) {
+    const std::size_t number = Hasher::segment_number(hash);
+    const bool moved =
+        used_total_ >= next_work_at_ || overfull(used_[number], segments_[number].slots);
+    if (moved) work(number, live);
+    ++used_[number];
+    ++used_total_;
+    return moved;
+  }
+  // Rebuilds for this many keys at once, if they would not fit.
+  void reserve(std::size_t keys);
+  // Adds a copy of an entry to a map that nobody reads yet. Returns false if its key is present.
+  bool load(Entry& entry, std::size_t live);
+  // Goes on with a rebuild, or starts one if most of the memory is spare. Returns whether it did.
+  bool tidy(std::size_t live);
+  void reclaim(std::uint64_t safe_epoch);
+
+  // Goes up whenever entries move.
+  [[nodiscard]] std::uint64_t moves() const { return moves_; }
+
+ private:
+  // The memory of all segments, at one size.
+  struct Generation {
+    Generation(std::size_t slots, std::size_t slot_bytes)
+        : slots(slots), segment_bytes(slots * slot_bytes), pages(kSegments * segment_bytes) {}
+
+    [[nodiscard]] Segment segment(std::size_t number) const {
+      return {pages.data() + number * segment_bytes, slots};
+    }
+
+    std::size_t slots;  // In each segment.
+    std::size_t segment_bytes;
+    Pages pages;
+  };
+  struct Vacated {
+    std::shared_ptr<Generation> generation;
+    std::size_t segment;
+  };
+
+  [[nodiscard]] Entry* after(Segment segment, Entry* entry) const {
+    std::byte* next = reinterpret_cast<std::byte*>(entry) + slot_bytes_;
+    return reinterpret_cast<Entry*>(
+        next == segment.begin + segment.slots * slot_bytes_ ? segment.begin : next);
+  }
+  static bool overfull(std::size_t used, std::size_t slots) { return used >= slots - slots / 32; }
+  [[nodiscard]] bool rebuilding() const { return next_ < kSegments; }
+  [[nodiscard]] std::size_t slots_for(std::size_t live) const;
+  void work(std::size_t number, std::size_t live);
+  void begin_rebuild(std::size_t slots);
+  void move_next_segment();
+  void schedule();
+  void place(Segment segment, Entry& entry, std::uint64_t hash) const;
+
+  // By table. Random, so that no choice of ids can crowd the map. No result depends on them.
+  std::vector<std::uint64_t> salts_;
+  std::size_t slot_bytes_;
+  std::array<std::atomic<const Generation*>, kSegments> published_{};
+
+  alignas(64) std::array<Segment, kSegments> segments_{};
+  std::array<std::size_t, kSegments> used_{};
+  std::size_t used_total_ = 0;
+  std::size_t next_work_at_ = 0;  // A value of used_total_.
+  std::uint64_t moves_ = 0;
+
+  Reclaimer& reclaimer_;
+  std::shared_ptr<Generation> current_;
+  std::array<std::shared_ptr<Generation>, kSegments> owners_;
+  std::size_t next_ =
+      kSegments;  // The segments from here on are not yet in the current generation.
+  RetiredQueue<Vacated> vacated_;
+};
+
+}  // namespace freshet

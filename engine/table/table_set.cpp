@@ -1,0 +1,214 @@
+#include "engine/table/table_set.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cassert>
+#include <utility>
+
+#include "freshet/error.h"
+
+namespace freshet {
+namespace {
+
+constexpr std::size_t kCacheLine = 64;
+constexpr std::int64_t kMaxCount = std::numeric_limits<std::uint32_t>::max();
+
+bool fits_inline(std::size_t row_floats) { return entry_bytes(row_floats) <= kCacheLine; }
+
+// An entry with its row never straddles two cache lines.
+std::size_t slot_bytes(std::size_t row_floats) {
+  return fits_inline(row_floats) ? std::bit_ceil(entry_bytes(row_floats)) : sizeof(Entry);
+}
+
+}  // namespace
+
+TableSet::TableSet(std::span<const TablePolicy> policies, std::size_t row_floats,
+                   Initializer initializer)
+    : row_floats_(row_floats),
+      initializer_(std::move(initializer)),
+      map_(policies.size(), slot_bytes(row_floats), reclaimer_),
+      counts_(policies.size()),
+      new_row_(row_floats) {
+  assert(policies.size() <= kMaxTables);
+  if (!fits_inline(row_floats)) pool_.emplace(row_floats, reclaimer_);
+  for (const TablePolicy& policy : policies) {
+    const bool expires = policy.steps_to_live != 0;
+    thresholds_.push_back(policy.filter_freq);
+    lifetimes_.push_back(expires ? std::min(policy.steps_to_live, kMaxStep) : kMaxStep);
+    keys_expire_ = keys_expire_ || expires;
+  }
+}
+
+void TableSet::set_step(std::uint64_t step) {
+  assert(step >= this->step());
+  if (step > kMaxStep) throw Error(fmt::format("the step has passed its limit of {}", kMaxStep));
+  step_.store(step, std::memory_order_relaxed);
+}
+
+float* TableSet::touch(const FeatureKey& key) {
+  const std::uint64_t hash = map_.hasher()(key.table, key.key);
+  Entry* entry = map_.find(key.table, key.key, hash);
+  if (entry->stamp == stamp::kEmpty) {
+    if (map_.make_room(hash, live_)) entry = map_.find(key.table, key.key, hash);
+    entry->key = key.key;
+  } else if (entry->count != 0) {
+    preserve(*entry);
+    if (expired(entry->stamp, step())) evict(*entry);
+  }
+
+  bool waiting = stamp::waiting(entry->stamp);
+  if (entry->count == 0) {
+    waiting = true;
+    ++counts_[key.table].waiting;
+    ++live_;
+    ++keys_added_;
+  }
+  entry->count =
+      static_cast<std::uint32_t>(std::min(std::int64_t{entry->count} + key.occurrences, kMaxCount));
+  if (waiting && entry->count >= thresholds_[key.table]) {
+    admit(*entry, key.table);
+    waiting = false;
+  }
+  entry->store_stamp(stamp::make(step(), mark_ | (waiting ? stamp::kWaiting : 0), key.table));
+  return waiting ? nullptr : row_of(*entry);
+}
+
+float* TableSet::find(TableId table, std::uint64_t key) const {
+  const Entry& entry = *map_.find(table, key, map_.hasher()(table, key));
+  const bool live =
+      entry.count != 0 && !stamp::waiting(entry.stamp) && !expired(entry.stamp, step());
+  return live ? row_of(entry) : nullptr;
+}
+
+void TableSet::restore(TableId table, std::span<const std::int64_t> keys,
+                       std::span<const std::int64_t> counts, std::span<const std::int64_t> versions,
+                       std::span<const float> rows) {
+  constexpr std::size_t kLead = 16;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (i + kLead < keys.size()) __builtin_prefetch(map_.home(table, keys[i + kLead]));
+    alignas(Entry) std::array<std::byte, kCacheLine> slot{};
+    auto& entry = *reinterpret_cast<Entry*>(slot.data());
+    entry.key = keys[i];
+    entry.count = static_cast<std::uint32_t>(std::clamp<std::int64_t>(counts[i], 1, kMaxCount));
+    entry.stamp = stamp::make(std::min<std::uint64_t>(versions[i], step()),
+                              mark_ | (rows.empty() ? stamp::kWaiting : 0), table);
+    if (!rows.empty()) {
+      if (pool_) entry.row_number = pool_->allocate();
+      float* row = row_of(entry);
+      for (std::size_t j = 0; j < row_floats_; ++j) row[j] = rows[i * row_floats_ + j];
+    }
+    if (!map_.load(entry, live_)) {
+      throw Error(fmt::format("key {} is stored twice in one table", keys[i]));
+    }
+    ++(rows.empty() ? counts_[table].waiting : counts_[table].admitted);
+    ++live_;
+  }
+}
+
+bool TableSet::sweep(std::size_t slots) {
+  const std::uint64_t now = step();
+  const std::size_t budget = slots;
+  while (slots > 0 && keys_expire_ && swept_at_ < now) {
+    if (sweep_cursor_.memory == nullptr) sweep_began_ = now;
+    const bool finished = scan(sweep_cursor_, slots, [&](Entry& entry) {
+      if (!expired(entry.stamp, now)) return;
+      preserve(entry);
+      evict(entry);
+    });
+    if (finished) swept_at_ = sweep_began_;
+  }
+  bool untidy = false;
+  for (std::size_t done = 0; done < budget; done += map_.segments()[0].slots) {
+    untidy = map_.tidy(live_);
+    if (!untidy) break;
+  }
+  const std::uint64_t safe_epoch = reclaimer_.advance();
+  map_.reclaim(safe_epoch);
+  if (pool_) pool_->reclaim(safe_epoch);
+  return untidy || (keys_expire_ && swept_at_ < now);
+}
+
+void TableSet::begin_snapshot(Capture capture) {
+  assert(!capture_);
+  capture_ = std::move(capture);
+  mark_ ^= stamp::kMark;
+  snapshot_step_ = step();
+}
+
+bool TableSet::continue_snapshot(std::size_t slots) {
+  if (capture_ && scan(snapshot_cursor_, slots, [&](Entry& entry) { preserve(entry); })) {
+    capture_ = nullptr;
+  }
+  return capture_ != nullptr;
+}
+
+KeyCounts TableSet::total_counts() const {
+  KeyCounts total;
+  for (const KeyCounts& table : counts_) {
+    total.admitted += table.admitted;
+    total.waiting += table.waiting;
+  }
+  return total;
+}
+
+void TableSet::admit(Entry& entry, TableId table) {
+  if (pool_) {
+    const std::uint32_t number = pool_->allocate();
+    initializer_(table, entry.key, (*pool_)[number]);
+    store_shared(entry.row_number, number, std::memory_order_release);
+  } else {
+    // A reader may still be looking at the row from before the key was evicted.
+    initializer_(table, entry.key, new_row_.data());
+    for (std::size_t i = 0; i < row_floats_; ++i) store_shared(entry.inline_row()[i], new_row_[i]);
+  }
+  --counts_[table].waiting;
+  ++counts_[table].admitted;
+}
+
+void TableSet::evict(Entry& entry) {
+  const bool waiting = stamp::waiting(entry.stamp);
+  KeyCounts& counts = counts_[stamp::table(entry.stamp)];
+  --(waiting ? counts.waiting : counts.admitted);
+  --live_;
+  entry.count = 0;
+  entry.store_stamp(entry.stamp | stamp::kWaiting);
+  if (pool_ && !waiting) pool_->retire(entry.row_number);
+}
+
+// Settles what the snapshot is owed by an entry, before the entry changes.
+void TableSet::capture(Entry& entry) {
+  if (!expired(entry.stamp, snapshot_step_)) {
+    capture_(entry, stamp::waiting(entry.stamp) ? nullptr : row_of(entry));
+  }
+  entry.store_stamp(entry.stamp ^ stamp::kMark);
+}
+
+// Visits the keys that are not evicted, using up `slots`. Returns whether the pass is complete.
+template <class Visit>
+bool TableSet::scan(Cursor& cursor, std::size_t& slots, Visit visit) {
+  constexpr std::size_t kRun = 64;
+  while (slots > 0) {
+    const EntryMap::Segment segment = map_.segments()[cursor.segment];
+    if (std::exchange(cursor.memory, segment.begin) != segment.begin) cursor.slot = 0;
+    // Empty slots come at random, so a bit mask passes them faster than a branch.
+    const std::size_t run = std::min(kRun, segment.slots - cursor.slot);
+    std::uint64_t filled = 0;
+    for (std::size_t i = 0; i < run; ++i) {
+      filled |= std::uint64_t{map_.slot(segment, cursor.slot + i).count != 0} << i;
+    }
+    for (; filled != 0; filled &= filled - 1) {
+      visit(map_.slot(segment, cursor.slot + std::countr_zero(filled)));
+    }
+    slots -= std::min(slots, run);
+    cursor.slot += run;
+    if (cursor.slot == segment.slots && ++cursor.segment == EntryMap::kSegments) {
+      cursor = {};
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace freshet

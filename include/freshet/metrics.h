@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+
+namespace freshet {
+
+// A job's figures. Counts and quality cover the model's whole life, across restarts, and score
+// each example before it is learned. A figure that does not exist yet is NaN.
+struct Metrics {
+  static constexpr double kNone = std::numeric_limits<double>::quiet_NaN();
+
+  std::uint64_t examples = 0;
+  std::uint64_t rejected = 0;
+  std::uint64_t unknown_ids = 0;  // Outside their vocabulary or range, and so given key 0.
+  double loss = kNone;
+  double weighted_loss = kNone;  // The mean under the sample weights.
+  double auc = kNone;
+
+  // While a job runs, expired keys are counted as live until their memory is swept.
+  std::uint64_t keys = 0;
+  std::uint64_t waiting_keys = 0;
+  std::uint64_t evicted_keys = 0;
+
+  std::uint64_t step = 0;
+  std::int64_t stream_time_ms = 0;
+  std::uint64_t late_times = 0;
+  std::uint64_t unusable_times = 0;
+
+  // Of this run alone.
+  double examples_per_sec = 0;
+  std::uint64_t checkpoints = 0;
+  std::optional<std::int64_t> lag;  // Records that wait in the source, if it knows.
+
+  // Empty while all is well. Otherwise what is wrong, though the job goes on.
+  std::string health;
+};
+
+}  // namespace freshet

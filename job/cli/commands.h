@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "freshet/config.h"
+
+namespace freshet::cli {
+
+// What the command line said. Each command reads the parts that it offers.
+struct Arguments {
+  std::string config;
+  std::string model_dir;
+  std::string input;
+  std::string eval_input;
+  std::string predictions;
+  std::vector<std::string> overrides;
+  int threads = 0;
+  bool until_end = false;
+  bool rows = false;
+  double seconds = 10;
+};
+
+// They throw ConfigError for bad usage, and Error for any other failure.
+void demo(const Arguments& arguments);
+void train(const Arguments& arguments);
+void predict(const Arguments& arguments);
+void eval(const Arguments& arguments);
+void inspect(const Arguments& arguments);
+void features(const Arguments& arguments);
+void check(const Arguments& arguments);
+
+// Lays each --set on top.
+Config with_overrides(Config config, const Arguments& arguments);
+
+}  // namespace freshet::cli

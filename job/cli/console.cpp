@@ -1,0 +1,130 @@
+#include "job/cli/console.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cmath>
+#include <csignal>
+#include <cstdio>
+
+#include "job/cli/json.h"
+#include "sinks/output_file.h"
+
+namespace freshet::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::string_view kClearLine = "\r\x1B[K";
+
+std::atomic<bool> stop_signalled = false;
+
+bool on_terminal() { return isatty(STDERR_FILENO) != 0; }
+
+void write_error(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
+std::string count(double value) {
+  if (value >= 1e9) return fmt::format("{:.2f}G", value / 1e9);
+  if (value >= 1e6) return fmt::format("{:.2f}M", value / 1e6);
+  return value >= 1e4 ? fmt::format("{:.0f}k", value / 1e3) : fmt::format("{:.0f}", value);
+}
+
+std::string count(std::uint64_t value) { return count(static_cast<double>(value)); }
+
+std::string progress_line(const Metrics& metrics, double rate) {
+  std::string line = fmt::format("{} examples  {}/s", count(metrics.examples), count(rate));
+  if (!std::isnan(metrics.loss)) line += fmt::format("  loss {:.4f}", metrics.loss);
+  if (!std::isnan(metrics.auc)) line += fmt::format("  auc {:.4f}", metrics.auc);
+  line += fmt::format("  keys {}", count(metrics.keys));
+  if (metrics.waiting_keys > 0) line += fmt::format("  waiting {}", count(metrics.waiting_keys));
+  line += fmt::format("  evicted {}", count(metrics.evicted_keys));
+  if (metrics.lag) line += fmt::format("  lag {}", count(static_cast<double>(*metrics.lag)));
+  if (metrics.rejected > 0) line += fmt::format("  rejected {}", count(metrics.rejected));
+  if (!metrics.health.empty()) line += "  " + metrics.health;
+  return line;
+}
+
+// On a terminal, each line replaces the last, which only works if it does not wrap.
+void show_progress(const std::string& line) {
+  if (!on_terminal()) return write_error(line + "\n");
+  winsize size{};
+  const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  write_error(std::string(kClearLine) + line.substr(0, known ? size.ws_col - 1U : line.size()));
+}
+
+Json summary(const Metrics& metrics) {
+  return {{"examples", metrics.examples},
+          {"rejected", metrics.rejected},
+          {"loss", metrics.loss},
+          {"auc", metrics.auc},
+          {"keys", metrics.keys},
+          {"waiting_keys", metrics.waiting_keys},
+          {"evicted_keys", metrics.evicted_keys},
+          {"step", metrics.step},
+          {"examples_per_sec", std::llround(metrics.examples_per_sec)},
+          {"weighted_loss", metrics.weighted_loss},
+          {"unknown_ids", metrics.unknown_ids},
+          {"late_times", metrics.late_times},
+          {"unusable_times", metrics.unusable_times}};
+}
+
+}  // namespace
+
+void log(LogLevel level, std::string_view message) {
+  const std::string_view label = level == LogLevel::kError     ? "error: "
+                                 : level == LogLevel::kWarning ? "warning: "
+                                                               : "";
+  write_error(fmt::format("{}freshet: {}{}\n", on_terminal() ? kClearLine : "", label, message));
+}
+
+void print(std::string_view text) {
+  OutputFile out("-", OutputFile::Mode::kAppend);
+  out.write(text);
+  out.flush();
+}
+
+void print_summary(const Metrics& metrics, const std::optional<Metrics>& evaluation) {
+  Json json = summary(metrics);
+  if (evaluation) json["eval"] = summary(*evaluation);
+  print(to_text(json) + "\n");
+}
+
+void catch_stop_signals() {
+  for (const int signal : {SIGINT, SIGTERM})
+    std::signal(signal, [](int) { stop_signalled = true; });
+  // A closed pipe then fails a write, with a message.
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+bool watch(Job& job, std::chrono::duration<double> log_interval,
+           std::optional<std::chrono::duration<double>> time_limit) {
+  const std::chrono::duration<double> interval = on_terminal() ? 500ms : log_interval;
+  const Clock::time_point started = Clock::now();
+  Clock::time_point shown = started;
+  std::uint64_t shown_examples = job.metrics().examples;
+  bool ended = false;
+  while (!(ended = job.wait_for(100ms))) {
+    const Clock::time_point now = Clock::now();
+    if (stop_signalled || (time_limit && now - started >= *time_limit)) break;
+    const std::chrono::duration<double> elapsed = now - shown;
+    // The first line comes early, even into a log.
+    if (elapsed <
+        (shown == started ? std::min<std::chrono::duration<double>>(interval, 1s) : interval))
+      continue;
+    const Metrics metrics = job.metrics();
+    show_progress(progress_line(
+        metrics, static_cast<double>(metrics.examples - shown_examples) / elapsed.count()));
+    shown = now;
+    shown_examples = metrics.examples;
+  }
+  job.stop();
+  const Metrics metrics = job.metrics();
+  write_error(fmt::format("{}{}\n", on_terminal() ? kClearLine : "",
+                          progress_line(metrics, metrics.examples_per_sec)));
+  return ended;
+}
+
+}  // namespace freshet::cli

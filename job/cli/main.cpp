@@ -1,0 +1,91 @@
+#include <CLI/CLI.hpp>
+
+#include "freshet/error.h"
+#include "job/cli/commands.h"
+#include "job/cli/console.h"
+
+namespace freshet::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+
+void define_commands(CLI::App& app, Arguments& arguments) {
+  const auto command = [&](const char* name, const char* help, void (*run)(const Arguments&)) {
+    return app.add_subcommand(name, help)->callback([&arguments, run] { run(arguments); });
+  };
+  const auto takes_overrides = [&](CLI::App* owner) {
+    owner->add_option("--set", arguments.overrides, "Config text to merge in; may be repeated")
+        ->allow_extra_args(false);
+    return owner;
+  };
+  const auto takes_config = [&](CLI::App* owner) {
+    owner->add_option("CONFIG", arguments.config, "The config file")->required();
+    return takes_overrides(owner);
+  };
+  const auto takes_model = [&](CLI::App* owner) {
+    owner->add_option("MODEL_DIR", arguments.model_dir, "A directory of checkpoints")->required();
+    return owner;
+  };
+  const auto takes_threads = [&](CLI::App* owner) {
+    owner->add_option("--threads", arguments.threads, "Threads to use (default: all cores)")
+        ->check(CLI::Range(1, 1024));
+    return owner;
+  };
+  const auto input_option = [&](CLI::App* owner) {
+    return takes_threads(owner)->add_option("--input", arguments.input,
+                                            "Comma-separated files or globs; - is stdin");
+  };
+
+  takes_threads(command("demo", "Train on a generated click stream, through embedded Kafka", demo))
+      ->add_option("--seconds", arguments.seconds, "How long to run (default: 10)")
+      ->check(CLI::Range(0.1, 1e6));
+
+  CLI::App* training = takes_config(command("train", "Train, resuming from model_dir", train));
+  input_option(training);
+  training->add_option("--model-dir", arguments.model_dir, "Replaces the config's model_dir");
+  training->add_option("--eval-input", arguments.eval_input, "Files to evaluate on at the end");
+  training->add_flag("--until-end", arguments.until_end, "Stop at the end of the Kafka topic");
+  training->add_option("--predictions", arguments.predictions,
+                       "Write each record's prediction from before it was learned");
+
+  input_option(
+      takes_overrides(takes_model(command("predict", "Print one prediction a record", predict))))
+      ->required();
+  input_option(takes_overrides(
+                   takes_model(command("eval", "Score labelled records without learning", eval))))
+      ->required();
+  takes_model(command("inspect", "Describe the newest checkpoint as JSON", inspect))
+      ->add_flag("--rows", arguments.rows, "Print a JSON line for each live key instead");
+  input_option(
+      takes_config(command("features", "Show the keys that each record turns into", features)))
+      ->required();
+  takes_config(command("check", "Validate a config and explain it", check));
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Freshet keeps a click or ranking model learning from a stream.", "freshet");
+  app.set_version_flag("--version", FRESHET_VERSION);
+  app.require_subcommand(1);
+  Arguments arguments;
+  define_commands(app, arguments);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadUsage;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace freshet::cli
+
+int main(int argc, char** argv) {
+  try {
+    return freshet::cli::run(argc, argv);
+  } catch (const std::exception& error) {
+    freshet::cli::log(freshet::LogLevel::kError, error.what());
+    const bool bad_usage = dynamic_cast<const freshet::ConfigError*>(&error) != nullptr;
+    return bad_usage ? freshet::cli::kBadUsage : freshet::cli::kFailed;
+  }
+}

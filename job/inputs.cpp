@@ -1,0 +1,71 @@
+#include "job/inputs.h"
+
+#include <fmt/format.h>
+
+#include "engine/formats/csv_header.h"
+#include "engine/support/text.h"
+#include "freshet/error.h"
+#include "sources/file/file_source.h"
+#include "sources/kafka/kafka_source.h"
+
+namespace freshet {
+namespace {
+
+// Blames the line that comes closest to being the header.
+[[noreturn]] void fail_header(std::span<const std::string_view> lines, const DataSettings& data,
+                              Purpose purpose) {
+  std::size_t closest = 0;
+  CsvLayout best;
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    if (lines[i].empty()) continue;
+    CsvLayout layout = match_header(lines[i], data, purpose);
+    if (best.problem.empty() || layout.names_found > best.names_found) {
+      best = std::move(layout);
+      closest = i;
+    }
+  }
+  throw Error(fmt::format("with_header is set, but line {}, {}, {}", closest + 1,
+                          quote(lines[closest]), best.problem.empty() ? "is blank" : best.problem));
+}
+
+LineOptions csv_lines(const DataSettings& data, Purpose purpose) {
+  LineOptions options;
+  options.csv = match_header(data.header, data, purpose).dialect;
+  // When predicting, a row of empty cells is a record like any other.
+  options.skip_bare_separators = purpose == Purpose::kLearn;
+  if (!data.with_header) return options;
+  options.find_header = [&data, purpose](std::span<const std::string_view> lines,
+                                         bool final) -> std::optional<CsvDialect> {
+    if (!lines.back().empty()) {
+      const CsvLayout layout = match_header(lines.back(), data, purpose);
+      if (layout.problem.empty()) return layout.dialect;
+    }
+    if (final) fail_header(lines, data, purpose);
+    return std::nullopt;
+  };
+  return options;
+}
+
+}  // namespace
+
+std::unique_ptr<Source> make_file_input(const DataSettings& data, const std::string& patterns,
+                                        Purpose purpose, std::uint64_t passes) {
+  return make_file_source(
+      {patterns, passes, [lines = csv_lines(data, purpose)] { return make_line_framer(lines); }});
+}
+
+std::unique_ptr<Source> make_kafka_input(const KafkaSettings& kafka, bool until_end) {
+  KafkaOptions options;
+  options.servers = kafka.servers;
+  options.topic = kafka.topic;
+  options.group = kafka.group;
+  options.start_offsets = kafka.start_offsets;
+  options.start_time_ms = kafka.start_time_ms;
+  options.global_properties = kafka.global_properties;
+  options.topic_properties = kafka.topic_properties;
+  options.skip_lost_offsets = kafka.skip_lost_offsets;
+  options.until_end = until_end;
+  return make_kafka_source(std::move(options));
+}
+
+}  // namespace freshet

@@ -1,0 +1,260 @@
+#include "freshet/job.h"
+
+#include <fmt/format.h>
+
+#include <limits>
+#include <thread>
+
+#include "job/inputs.h"
+#include "job/predictor_impl.h"
+#include "job/restart.h"
+#include "job/trainer.h"
+#include "sinks/checkpoint/checkpoint.h"
+#include "sources/push_source.h"
+
+namespace freshet {
+namespace {
+
+// One call at a time, and never an exception.
+Logger tamed(Logger log) {
+  if (!log) return [](LogLevel, std::string_view) {};
+  return [log = std::move(log), mutex = std::make_shared<std::mutex>()](LogLevel level,
+                                                                        std::string_view message) {
+    const std::scoped_lock lock(*mutex);
+    try {
+      log(level, message);
+    } catch (...) {  // There is nowhere left to report it.
+    }
+  };
+}
+
+std::uint64_t file_passes(const Settings& settings) {
+  if (settings.data.num_epochs > 0) return settings.data.num_epochs;
+  return settings.train.num_steps > 0 ? std::numeric_limits<std::uint64_t>::max() : 1;
+}
+
+}  // namespace
+
+class Job::Impl {
+ public:
+  Impl(const Config& config, JobOptions options) : options_(std::move(options)) {
+    options_.log = tamed(std::move(options_.log));
+    Settings settings = load_settings(config.layers());
+    if (settings.model_dir.empty()) throw ConfigError("model_dir is missing");
+    if (options_.threads < 0) throw ConfigError("threads must not be negative");
+    for (const std::string& notice : settings.notices) options_.log(LogLevel::kInfo, notice);
+
+    dir_.emplace(settings.model_dir);
+    restore(std::move(settings));
+    open_source();
+    report_totals(progress_, *live_, board_.metrics);
+  }
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+
+  ~Impl() {
+    request_stop();
+    if (thread_.joinable()) thread_.join();
+    if (board_.failure && !failure_reported_) options_.log(LogLevel::kError, failure_text_);
+  }
+
+  void start() {
+    const std::scoped_lock lock(board_.mutex);
+    if (started_ || board_.finished) throw ConfigError("a job can be started only once");
+    thread_ = std::thread([this] { train(); });
+    started_ = true;
+  }
+
+  bool wait_for(std::optional<std::chrono::milliseconds> timeout) {
+    std::unique_lock lock(board_.mutex);
+    if (!started_ && !board_.finished) throw ConfigError("the job has not been started");
+    const auto finished = [&] { return board_.finished; };
+    if (!timeout) board_.changed.wait(lock, finished);
+    if (timeout && !board_.changed.wait_for(lock, *timeout, finished)) return false;
+    throw_if_failed();
+    return true;
+  }
+
+  void request_stop() {
+    std::unique_lock lock(board_.mutex);
+    if (std::exchange(board_.stop_requested, true)) return;
+    if (push_) push_->close();
+    if (board_.pipeline != nullptr && !push_) board_.pipeline->stop_reading();
+    if (started_) return;
+    lock.unlock();
+    finish();
+  }
+
+  void checkpoint() {
+    std::unique_lock lock(board_.mutex);
+    if (!started_) throw ConfigError("the job has not been started");
+    const std::int64_t records =
+        push_ ? static_cast<std::int64_t>(push_->pushed()) : board_.records_consumed;
+    const std::uint64_t failed_saves = board_.failed_saves;
+    while (board_.records_saved < records && !board_.finished) {
+      if (board_.failed_saves != failed_saves) throw Error(board_.save_failure);
+      board_.records_to_save = std::max(board_.records_to_save, records);
+      if (board_.pipeline != nullptr) board_.pipeline->wake();
+      board_.changed.wait(lock);
+    }
+    throw_if_failed();
+  }
+
+  bool push(std::string_view record, const PushOptions& options, bool wait) {
+    if (!push_) throw ConfigError("this job has an input of its own, so it takes no pushes");
+    if (!started_) throw ConfigError("the job has not been started");
+    const PushSource::Result result = push_->push(record, options, wait);
+    if (result != PushSource::Result::kClosed) return result == PushSource::Result::kQueued;
+    const std::scoped_lock lock(board_.mutex);
+    throw_if_failed();
+    throw Error("the job has stopped");
+  }
+
+  std::optional<std::int64_t> durable_position() {
+    const std::scoped_lock lock(board_.mutex);
+    const auto found = board_.durable_positions.find(PushSource::kStream);
+    if (found == board_.durable_positions.end()) return std::nullopt;
+    return found->second.offset;
+  }
+
+  Metrics metrics() {
+    const std::scoped_lock lock(board_.mutex);
+    Metrics metrics = board_.metrics;
+    if (source_) metrics.lag = source_->lag();
+    if (!board_.save_failure.empty()) metrics.health = board_.save_failure;
+    if (board_.failure) metrics.health = failure_text_;
+    return metrics;
+  }
+
+  [[nodiscard]] std::shared_ptr<const LiveModel> live() const { return live_; }
+
+ private:
+  void restore(Settings settings) {
+    const std::optional<Checkpoint> checkpoint = Checkpoint::open_latest(settings.model_dir);
+    if (checkpoint) {
+      const Manifest& manifest = checkpoint->manifest();
+      const bool same_config = manifest.config == settings.stored_text;
+      if (!same_config) {
+        const Settings before = load_settings(checkpoint->config().layers());
+        for (const std::string& change : check_restart(before, settings)) {
+          options_.log(LogLevel::kInfo, change);
+        }
+      }
+      progress_ = manifest.progress;
+      board_.durable_positions = progress_.positions;
+      board_.records_saved = same_config ? 0 : -1;
+      options_.log(LogLevel::kInfo,
+                   fmt::format("resuming from {}, after {} examples", checkpoint->prefix().string(),
+                               progress_.quality.examples));
+    }
+    live_ = std::make_shared<LiveModel>(std::move(settings), checkpoint ? &*checkpoint : nullptr);
+  }
+
+  void open_source() {
+    const Settings& settings = live_->settings();
+    if (options_.source) {
+      source_ = std::move(options_.source);
+    } else if (settings.kafka) {
+      source_ = make_kafka_input(*settings.kafka, options_.until_end);
+    } else if (!settings.input_path.empty()) {
+      source_ = make_file_input(settings.data, settings.input_path, Purpose::kLearn,
+                                file_passes(settings));
+    } else {
+      source_ = push_ = std::make_shared<PushSource>();
+    }
+    source_->open(progress_.positions, options_.log);
+    if (progress_.positions != board_.durable_positions) {
+      board_.records_saved = -1;
+      board_.records_to_save = 0;
+    }
+  }
+
+  void train() noexcept {
+    try {
+      Trainer({*live_, progress_, *dir_, *source_, options_, board_, push_ != nullptr}).run();
+    } catch (const Error& error) {
+      fail(std::current_exception(), error.what());
+    } catch (const std::exception& error) {
+      fail(std::make_exception_ptr(Error(error.what())), error.what());
+    } catch (...) {
+      fail(std::current_exception(), "a source or a sink threw");
+    }
+    finish();
+  }
+
+  void fail(std::exception_ptr failure, const char* text) {
+    const std::scoped_lock lock(board_.mutex);
+    board_.failure = std::move(failure);
+    failure_text_ = text;
+  }
+
+  // Lets go of the input and of model_dir, so that another job can take them.
+  void finish() {
+    if (push_) push_->close();
+    std::unique_lock lock(board_.mutex);
+    std::shared_ptr<Source> source = std::move(source_);
+    board_.metrics.lag = source->lag();
+    lock.unlock();
+    source.reset();
+    dir_.reset();
+    lock.lock();
+    board_.finished = true;
+    board_.changed.notify_all();
+  }
+
+  // The caller holds the board's mutex.
+  void throw_if_failed() {
+    if (!board_.failure) return;
+    failure_reported_ = true;
+    std::rethrow_exception(board_.failure);
+  }
+
+  JobOptions options_;
+  std::optional<ModelDir> dir_;
+  std::shared_ptr<LiveModel> live_;
+  Progress progress_;
+  std::shared_ptr<PushSource> push_;
+  std::shared_ptr<Source> source_;
+
+  JobBoard board_;
+  std::atomic<bool> started_ = false;
+  bool failure_reported_ = false;
+  std::string failure_text_;
+  std::thread thread_;
+};
+
+Job Job::open(const Config& config, JobOptions options) {
+  return Job(std::make_unique<Impl>(config, std::move(options)));
+}
+
+Job::Job(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+Job::Job(Job&& other) noexcept = default;
+Job& Job::operator=(Job&& other) noexcept = default;
+Job::~Job() = default;
+
+void Job::start() { impl_->start(); }
+void Job::wait() { impl_->wait_for(std::nullopt); }
+bool Job::wait_for(std::chrono::milliseconds timeout) { return impl_->wait_for(timeout); }
+void Job::checkpoint() { impl_->checkpoint(); }
+
+void Job::stop() {
+  impl_->request_stop();
+  wait();
+}
+
+void Job::push(std::string_view record, const PushOptions& options) {
+  impl_->push(record, options, true);
+}
+
+bool Job::try_push(std::string_view record, const PushOptions& options) {
+  return impl_->push(record, options, false);
+}
+
+std::optional<std::int64_t> Job::durable_position() const { return impl_->durable_position(); }
+Metrics Job::metrics() const { return impl_->metrics(); }
+
+Predictor Job::predictor() const {
+  return Predictor(std::make_unique<Predictor::Impl>(impl_->live()));
+}
+
+}  // namespace freshet

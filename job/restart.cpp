@@ -1,0 +1,79 @@
+#include "job/restart.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "engine/config/describe.h"
+#include "engine/support/text.h"
+#include "freshet/error.h"
+
+namespace freshet {
+namespace {
+
+class Comparison {
+ public:
+  explicit Comparison(const Settings& now) : model_dir_(now.model_dir) {}
+
+  template <class Value>
+  void require_same(std::string_view what, const Value& before, const Value& now) const {
+    if (before == now) return;
+    throw ConfigError(fmt::format(
+        "cannot continue the model in {}: {} was {} and is now {}. Undo that change, or train "
+        "into a new model_dir",
+        model_dir_, what, before, now));
+  }
+
+  template <class Value>
+  void note(std::string_view what, const Value& before, const Value& now) {
+    if (before != now)
+      changes.push_back(fmt::format("{} changes from {} to {}", what, before, now));
+  }
+
+  std::vector<std::string> changes;
+
+ private:
+  std::string model_dir_;
+};
+
+std::map<std::string, const FeatureSettings*> by_name(const Settings& settings) {
+  std::map<std::string, const FeatureSettings*> features;
+  for (const FeatureSettings& feature : settings.features) features[feature.name] = &feature;
+  return features;
+}
+
+void compare_features(const Settings& before, const Settings& now, Comparison& comparison) {
+  const auto describe = [](const FeatureSettings& feature, const Settings& settings) {
+    return fmt::format("({})", describe_feature(feature, settings.data));
+  };
+  auto current = by_name(now);
+  for (const FeatureSettings& old : before.features) {
+    const std::string name = "feature " + quote(old.name);
+    const auto node = current.extract(old.name);
+    comparison.require_same(name, describe(old, before),
+                            node ? describe(*node.mapped(), now) : "gone");
+    const TableSettings& old_table = before.tables[old.table];
+    const TableSettings& table = now.tables[node.mapped()->table];
+    comparison.require_same("the table of " + name, old_table.name, table.name);
+    comparison.note("filter_freq of " + name, old_table.filter_freq, table.filter_freq);
+    comparison.note("steps_to_live of " + name, old_table.steps_to_live, table.steps_to_live);
+  }
+  for (const auto& added : current) {
+    comparison.changes.push_back(fmt::format("feature {} is new", quote(added.first)));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> check_restart(const Settings& before, const Settings& now) {
+  Comparison comparison(now);
+  comparison.require_same("the loss", describe_loss(before.model.loss),
+                          describe_loss(now.model.loss));
+  comparison.require_same("linear.bias", before.model.bias, now.model.bias);
+  compare_features(before, now, comparison);
+  comparison.note("the optimizer", describe_optimizer(before.model), describe_optimizer(now.model));
+  comparison.note("a step", describe_step(before), describe_step(now));
+  return std::move(comparison.changes);
+}
+
+}  // namespace freshet

@@ -1,0 +1,211 @@
+#include "job/trainer.h"
+
+#include <fmt/format.h>
+
+#include <limits>
+
+namespace freshet {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kIdleWait = 1s;
+constexpr auto kPublishInterval = 50ms;
+constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
+
+// Sweeping this many entries for each new key keeps expired ones under an eighth of the memory.
+constexpr std::size_t kSweptPerNewKey = 8;
+constexpr std::size_t kKeysPerSweptEntry = 16;
+constexpr std::size_t kSweptWhenIdle = std::size_t{1} << 18;
+
+PipelineOptions pipeline_options(const Trainer::Parts& parts) {
+  const Settings& settings = parts.live.settings();
+  PipelineOptions options{.decode{.header = parts.live.header()}, .threads = parts.options.threads};
+  std::uint64_t target = 0;
+  if (settings.train.num_steps > 0 &&
+      !__builtin_mul_overflow(settings.train.num_steps, settings.data.batch_size, &target)) {
+    options.max_examples = target - std::min(target, parts.progress.quality.examples);
+  }
+  return options;
+}
+
+}  // namespace
+
+void report_totals(const Progress& progress, LiveModel& live, Metrics& metrics) {
+  progress.quality.report(live.settings().model.loss, metrics);
+  metrics.rejected = progress.rejected;
+  metrics.unknown_ids = progress.unknown_ids;
+  const TableSet& tables = live.model().tables();
+  const KeyCounts counts = tables.total_counts();
+  metrics.keys = counts.admitted;
+  metrics.waiting_keys = counts.waiting;
+  metrics.evicted_keys = tables.keys_added() - counts.admitted - counts.waiting;
+  metrics.step = tables.step();
+  metrics.stream_time_ms = progress.clock.now_ms;
+  metrics.late_times = progress.clock.late;
+  metrics.unusable_times = progress.clock.unusable;
+}
+
+Trainer::Trainer(const Parts& parts)
+    : live_(parts.live),
+      model_(live_.model()),
+      progress_(parts.progress),
+      log_(parts.options.log),
+      board_(parts.board),
+      tally_(live_.settings(), progress_, log_, parts.options.sinks),
+      timekeeper_(live_.settings(), progress_, log_),
+      pipeline_(parts.source, live_.settings(), pipeline_options(parts)),
+      checkpoints_(parts.dir, live_.settings(), model_, progress_, [this] { pipeline_.wake(); }),
+      examples_at_start_(progress_.quality.examples) {
+  const std::scoped_lock lock(board_.mutex);
+  board_.pipeline = &pipeline_;
+  unsaved_ = board_.records_saved < 0;
+  if (board_.stop_requested && !parts.source_drains) pipeline_.stop_reading();
+}
+
+Trainer::~Trainer() {
+  const std::scoped_lock lock(board_.mutex);
+  board_.pipeline = nullptr;
+}
+
+void Trainer::run() {
+  try {
+    const bool failed = learn_until_end() == Pipeline::Status::kFailed;
+    const bool stopped = stop_requested();
+    if (!failed && !stopped) {
+      unsaved_ = unsaved_ || progress_.recent_rejections.events > 0;
+      tally_.end_input();
+      timekeeper_.end_input();
+      if (progress_.quality.examples == 0) log_(LogLevel::kWarning, "the input had no example");
+    }
+    // What was learned before the input failed is sound, and may not come again.
+    if (!failed || learned_) save_now();
+    if (failed) pipeline_.rethrow_failure();
+  } catch (...) {
+    publish();
+    throw;
+  }
+  model_.tables().sweep(kAll);
+  tally_.flush();
+  publish();
+}
+
+bool Trainer::stop_requested() {
+  const std::scoped_lock lock(board_.mutex);
+  return board_.stop_requested;
+}
+
+Pipeline::Status Trainer::learn_until_end() {
+  const Pipeline::Consumer consumer = std::bind_front(&Trainer::learn, this);
+  TableSet& tables = model_.tables();
+  while (true) {
+    const bool saving = tend_checkpoints(std::exchange(keys_in_batch_, 0) + 1);
+    Pipeline::Status status = pipeline_.consume(consumer, 0ms);
+    if (status == Pipeline::Status::kIdle && !saving) {
+      tally_.flush();
+      if (unpublished_) publish();
+      const Clock::time_point idle_since = Clock::now();
+      status = pipeline_.consume(consumer, kIdleWait);
+      if (status == Pipeline::Status::kIdle && Clock::now() - idle_since >= kIdleWait) {
+        tables.sweep(kSweptWhenIdle);
+        unpublished_ = true;
+      }
+    }
+    if (status == Pipeline::Status::kEnded || status == Pipeline::Status::kFailed) return status;
+    if (unpublished_ && Clock::now() - published_ >= kPublishInterval) publish();
+  }
+}
+
+void Trainer::learn(const RecordBatch& records, const ExampleBatch& batch) {
+  TableSet& tables = model_.tables();
+  const std::uint64_t keys_before = tables.keys_added();
+  steps_.resize(batch.examples.size());
+  scores_.resize(batch.examples.size());
+  if (!records.header().empty() && records.header() != progress_.header) {
+    progress_.header = records.header();
+    live_.note_header(progress_.header);
+  }
+
+  unpublished_ = true;
+  tally_.count_rejections(records, batch);
+  timekeeper_.assign_steps(records, batch, steps_);
+  model_.learn(batch, steps_, scores_);
+  tables.advance_to(progress_.clock.step);
+  tally_.count_scores(records, batch, scores_);
+
+  const std::size_t keys = batch.features.keys.size();
+  tables.sweep(keys / kKeysPerSweptEntry + (tables.keys_added() - keys_before) * kSweptPerNewKey);
+  keys_in_batch_ += keys;
+  if (batch.end_record < records.size()) return;
+  for (const auto& [stream, position] : records.advances()) progress_.positions[stream] = position;
+  records_ += static_cast<std::int64_t>(records.size());
+  learned_ = unsaved_ = true;
+}
+
+// Returns whether there is more to do at once.
+bool Trainer::tend_checkpoints(std::size_t entries) {
+  if (const auto result = checkpoints_.take_result()) end_save(*result);
+  bool requested = false;
+  {
+    const std::scoped_lock lock(board_.mutex);
+    board_.records_consumed = records_;
+    requested = board_.records_to_save > board_.records_saved && records_ >= board_.records_to_save;
+  }
+  if (unsaved_ && !checkpoints_.busy() && (requested || checkpoints_.due())) begin_save();
+  return checkpoints_.pump(entries);
+}
+
+void Trainer::begin_save() {
+  tally_.flush();
+  checkpoints_.begin();
+  records_in_save_ = records_;
+  unsaved_ = false;
+}
+
+void Trainer::end_save(const SaveResult& result) {
+  const bool saved = result.failure.empty();
+  if (saved) {
+    ++saves_;
+    pipeline_.commit(result.checkpoint.positions);
+    for (const auto& sink : tally_.sinks()) sink->on_checkpoint(result.checkpoint);
+  } else {
+    unsaved_ = true;
+    log_(LogLevel::kError, result.failure);
+  }
+  publish();
+  const std::scoped_lock lock(board_.mutex);
+  board_.save_failure = result.failure;
+  if (saved) {
+    board_.records_saved = records_in_save_;
+    board_.durable_positions = result.checkpoint.positions;
+  } else {
+    ++board_.failed_saves;
+    board_.records_to_save = -1;
+  }
+  board_.changed.notify_all();
+}
+
+void Trainer::save_now() {
+  if (checkpoints_.busy()) end_save(checkpoints_.finish());
+  if (!unsaved_) return;
+  begin_save();
+  const SaveResult result = checkpoints_.finish();
+  if (!result.failure.empty()) throw Error(result.failure);
+  end_save(result);
+}
+
+void Trainer::publish() {
+  Metrics metrics;
+  report_totals(progress_, live_, metrics);
+  published_ = Clock::now();
+  unpublished_ = false;
+  metrics.examples_per_sec = static_cast<double>(metrics.examples - examples_at_start_) /
+                             std::chrono::duration<double>(published_ - started_).count();
+  metrics.checkpoints = saves_;
+  metrics.health = timekeeper_.health();
+  const std::scoped_lock lock(board_.mutex);
+  board_.metrics = std::move(metrics);
+  board_.records_consumed = records_;
+}
+
+}  // namespace freshet

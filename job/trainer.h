@@ -1,0 +1,78 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <vector>
+
+#include "engine/pipeline/pipeline.h"
+#include "engine/pipeline/tally.h"
+#include "engine/pipeline/timekeeper.h"
+#include "freshet/job.h"
+#include "job/job_board.h"
+#include "job/live_model.h"
+#include "sinks/checkpoint/checkpoint_sink.h"
+
+namespace freshet {
+
+// The training thread: it learns batches in order, and between them sweeps the tables, feeds
+// checkpoints and reports to the board. All that it is given must outlive it.
+class Trainer {
+ public:
+  struct Parts {
+    LiveModel& live;
+    Progress& progress;
+    ModelDir& dir;
+    Source& source;
+    const JobOptions& options;
+    JobBoard& board;
+    bool source_drains = false;  // A stop ends the input, rather than the reading.
+  };
+
+  explicit Trainer(const Parts& parts);
+  Trainer(const Trainer&) = delete;
+  Trainer& operator=(const Trainer&) = delete;
+  ~Trainer();
+
+  // Returns once the input has ended, or a stop is done, and the last checkpoint is durable.
+  void run();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool stop_requested();
+  Pipeline::Status learn_until_end();
+  void learn(const RecordBatch& records, const ExampleBatch& batch);
+  bool tend_checkpoints(std::size_t entries);
+  void begin_save();
+  void end_save(const SaveResult& result);
+  void save_now();
+  void publish();
+
+  LiveModel& live_;
+  Model& model_;
+  Progress& progress_;
+  const Logger& log_;
+  JobBoard& board_;
+  Tally tally_;
+  Timekeeper timekeeper_;
+  Pipeline pipeline_;
+  CheckpointSink checkpoints_;
+
+  std::vector<std::uint64_t> steps_;
+  std::vector<Score> scores_;
+  std::size_t keys_in_batch_ = 0;
+  std::int64_t records_ = 0;
+  std::int64_t records_in_save_ = 0;
+  bool learned_ = false;  // Whether this run has consumed anything.
+  bool unsaved_ = false;
+  bool unpublished_ = true;
+  std::uint64_t saves_ = 0;
+  std::uint64_t examples_at_start_;
+  Clock::time_point started_ = Clock::now();
+  Clock::time_point published_;
+};
+
+// Sets all but the figures of one run.
+void report_totals(const Progress& progress, LiveModel& live, Metrics& metrics);
+
+}  // namespace freshet

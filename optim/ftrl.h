@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+namespace freshet {
+
+// In TensorFlow's terms. McMahan's beta and lambda2 enter as l2 = (lambda2 + beta / rate) / 2.
+struct FtrlParams {
+  float rate = 0.1F;
+  float power = 0.5F;  // Minus TensorFlow's learning_rate_power.
+  float l1 = 0;
+  float l2 = 0;
+  float l2_shrinkage = 0;
+  float initial_accumulator = 0.1F;
+};
+
+// One FTRL-Proximal step on each coordinate; all spans have one length. The state stays finite for
+// any gradient but NaN.
+void ftrl_update(const FtrlParams& params, std::span<const float> gradients,
+                 std::span<float> weights, std::span<float> accumulators, std::span<float> linears);
+
+// The linear term with which a zero gradient leaves a new row's weight where it is.
+float ftrl_initial_linear(const FtrlParams& params, float weight);
+
+// Raises each to the power, up to a limit.
+void raise_each(std::span<float> bases, float power, float limit);
+
+}  // namespace freshet

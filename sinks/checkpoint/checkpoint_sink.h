@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/model/model.h"
+#include "engine/pipeline/progress.h"
+#include "freshet/sink.h"
+#include "sinks/bundle/model_dir.h"
+
+namespace freshet {
+
+struct SaveResult {
+  CheckpointInfo checkpoint;
+  std::string failure;  // Empty if the checkpoint is durable.
+};
+
+// Writes checkpoints from one instant while training goes on. The training thread copies rows out
+// in small slices, and a background thread sorts and writes them. One save runs at a time.
+//
+// Only the training thread calls it, and only between batches.
+class CheckpointSink {
+ public:
+  // `wake` is called from the background thread when due(), pump() or take_result() has news.
+  // The other arguments must outlive the sink, and the model is not to be trained after it.
+  CheckpointSink(ModelDir& dir, const Settings& settings, Model& model, const Progress& progress,
+                 std::function<void()> wake);
+  CheckpointSink(const CheckpointSink&) = delete;
+  CheckpointSink& operator=(const CheckpointSink&) = delete;
+  // Abandons a save whose rows are not all copied.
+  ~CheckpointSink();
+
+  // Whether the interval has passed since the last save began, or a failed one is to be retried.
+  [[nodiscard]] bool due() const;
+  [[nodiscard]] bool busy() const;
+
+  void begin();
+  // Copies about this many rows, unless the disk is behind. Returns whether it could do more now.
+  bool pump(std::size_t entries);
+  // The end of a save, once.
+  std::optional<SaveResult> take_result();
+  // Sees the current save through.
+  SaveResult finish();
+
+ private:
+  class Impl;
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace freshet

@@ -1,0 +1,73 @@
+#include "sinks/checkpoint/ev_reader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace freshet {
+namespace {
+
+EvKeys read_keys(const BundleReader& bundle, const std::string& part, const char* suffix) {
+  EvKeys result;
+  result.keys = bundle.read<std::int64_t>(part + "-keys" + suffix);
+  const auto read_column = [&](const char* column, std::int64_t fallback) {
+    const std::string name = part + column + suffix;
+    std::vector<std::int64_t> values = bundle.read<std::int64_t>(name);
+    if (values.empty()) values.assign(result.keys.size(), fallback);
+    if (values.size() != result.keys.size()) fail_tensor(name);
+    return values;
+  };
+  result.counts = read_column("-freqs", 1);
+  result.versions = read_column("-versions", -1);
+  return result;
+}
+
+// For each key of the table, its row in the slot. Empty if the two have the same order.
+std::vector<std::size_t> slot_order(const BundleReader& bundle, const std::string& part,
+                                    const std::string& variable,
+                                    const std::vector<std::int64_t>& keys) {
+  const std::string name = variable + "-keys";
+  if (!bundle.contains(name)) fail_tensor(name);
+  if (bundle.entries().at(name) == bundle.entries().at(part + "-keys")) return {};
+  std::unordered_map<std::int64_t, std::size_t> rows;
+  for (const std::int64_t key : bundle.read<std::int64_t>(name)) rows.emplace(key, rows.size());
+  std::vector<std::size_t> order;
+  for (const std::int64_t key : keys) {
+    const auto found = rows.find(key);
+    if (found == rows.end()) fail_tensor(name);
+    order.push_back(found->second);
+  }
+  return order;
+}
+
+}  // namespace
+
+std::string ev_part_name(const std::string& table, std::size_t part) {
+  return fmt::format("{}/part_{}", table, part);
+}
+
+EvPart read_ev_part(const BundleReader& bundle, const std::string& part, const RowLayout& layout) {
+  EvPart result{read_keys(bundle, part, ""), read_keys(bundle, part, "_filtered"), {}};
+  const std::vector<std::int64_t>& keys = result.admitted.keys;
+  const std::size_t width = layout.width;
+  const std::size_t row_floats = layout.floats();
+  for (std::size_t slot = 0; slot <= layout.slots.size(); ++slot) {
+    const std::string variable = slot == 0 ? part : part + "/" + layout.slots[slot - 1];
+    const std::vector<std::size_t> order = slot_order(bundle, part, variable, keys);
+    const std::string name = variable + "-values";
+    const std::vector<float> values = bundle.read<float>(name);
+    const std::vector<std::int64_t> shape{bundle.entries().at(variable + "-keys").shape.at(0),
+                                          static_cast<std::int64_t>(width)};
+    if (bundle.entries().at(name).shape != shape) fail_tensor(name);
+    result.rows.resize(keys.size() * row_floats);
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      const float* from = &values[(order.empty() ? i : order[i]) * width];
+      float* to = &result.rows[i * row_floats + slot * width];
+      for (std::size_t j = 0; j < width; ++j) to[j] = from[j];
+    }
+  }
+  return result;
+}
+
+}  // namespace freshet

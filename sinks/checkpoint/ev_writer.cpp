@@ -1,0 +1,125 @@
+#include "sinks/checkpoint/ev_writer.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "sinks/checkpoint/ev_reader.h"
+
+namespace freshet {
+namespace {
+
+constexpr std::int64_t kBuckets = 1000;
+constexpr std::size_t kBlockBytes = std::size_t{16} << 10;
+constexpr std::size_t kMaxPartBlocks = 64;  // A part this small is sorted within the cache.
+constexpr std::size_t kMaxBlocks = 1024;    // Besides one for each table.
+
+std::size_t bucket_of(std::uint64_t key) {
+  const std::int64_t remainder = static_cast<std::int64_t>(key) % kBuckets;
+  return static_cast<std::size_t>(remainder < 0 ? remainder + kBuckets : remainder);
+}
+
+}  // namespace
+
+EvWriter::EvWriter(BundleWriter& bundle, const std::vector<StoredTable>& tables, RowLayout layout)
+    : bundle_(bundle),
+      tables_(tables),
+      layout_(std::move(layout)),
+      pending_(tables.size()),
+      values_(1 + layout_.slots.size()) {}
+
+void EvWriter::add(const SnapshotPiece& piece) {
+  piece.for_each([&](const Entry& entry) {
+    const TableId table = stamp::table(entry.stamp);
+    std::vector<SnapshotPiece>& blocks = pending_[table].blocks;
+    if (blocks.empty() || blocks.back().full()) add_block(table);
+    blocks.back().add(entry, entry.inline_row());
+  });
+}
+
+std::vector<StoredTable> EvWriter::finish() {
+  for (std::size_t table = 0; table < tables_.size(); ++table) {
+    if (tables_[table].parts == 0 || !pending_[table].blocks.empty()) write_part(table);
+  }
+  return tables_;
+}
+
+void EvWriter::add_block(std::size_t table) {
+  if (pending_[table].blocks.size() == kMaxPartBlocks) {
+    write_part(table);
+  } else if (blocks_in_use_ >= kMaxBlocks + tables_.size()) {
+    const auto largest = std::ranges::max_element(
+        pending_, {}, [](const Pending& pending) { return pending.blocks.size(); });
+    write_part(static_cast<std::size_t>(largest - pending_.begin()));
+  }
+  if (spare_blocks_.empty()) spare_blocks_.emplace_back(layout_.floats(), kBlockBytes);
+  pending_[table].blocks.push_back(std::move(spare_blocks_.back()));
+  spare_blocks_.pop_back();
+  ++blocks_in_use_;
+}
+
+void EvWriter::write_part(std::size_t table) {
+  sort_by_bucket(pending_[table]);
+  for (SnapshotPiece& block : pending_[table].blocks) {
+    block.clear();
+    spare_blocks_.push_back(std::move(block));
+    --blocks_in_use_;
+  }
+  pending_[table].blocks.clear();
+
+  // A slot has the keys of its table, so its index entries point at the same bytes.
+  const std::string part = ev_part_name(tables_[table].name, tables_[table].parts++);
+  const auto add_shared = [&]<class T>(const char* suffix, const std::vector<T>& values) {
+    const TensorEntry entry = bundle_.add(part + suffix, std::span(values), {std::ssize(values)});
+    for (const std::string& slot : layout_.slots) bundle_.alias(part + "/" + slot + suffix, entry);
+  };
+  add_shared("-keys", admitted_.keys);
+  add_shared("-versions", admitted_.versions);
+  add_shared("-freqs", admitted_.counts);
+  add_shared("-partition_offset", admitted_.offsets);
+  add_shared("-keys_filtered", waiting_.keys);
+  add_shared("-versions_filtered", waiting_.versions);
+  add_shared("-freqs_filtered", waiting_.counts);
+  add_shared("-partition_filter_offset", waiting_.offsets);
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    bundle_.add(part + (i == 0 ? "" : "/" + layout_.slots[i - 1]) + "-values",
+                std::span<const float>(values_[i]),
+                {std::ssize(admitted_.keys), static_cast<std::int64_t>(layout_.width)});
+  }
+}
+
+// A counting sort. Each offset starts as the end of its bucket, and falls to the beginning.
+void EvWriter::sort_by_bucket(const Pending& pending) {
+  const auto for_each_entry = [&](auto visit) {
+    for (const SnapshotPiece& block : pending.blocks) {
+      block.for_each([&](const Entry& entry) {
+        Columns& columns = stamp::waiting(entry.stamp) ? waiting_ : admitted_;
+        visit(entry, columns, columns.offsets[bucket_of(entry.key)]);
+      });
+    }
+  };
+  for (Columns* columns : {&admitted_, &waiting_}) columns->offsets.assign(kBuckets + 1, 0);
+  for_each_entry([](const Entry&, Columns&, std::int32_t& offset) { ++offset; });
+  for (Columns* columns : {&admitted_, &waiting_}) {
+    std::partial_sum(columns->offsets.begin(), columns->offsets.end(), columns->offsets.begin());
+    for (auto* column : {&columns->keys, &columns->versions, &columns->counts}) {
+      column->resize(static_cast<std::size_t>(columns->offsets.back()));
+    }
+  }
+  const std::size_t width = layout_.width;
+  for (std::vector<float>& values : values_) values.resize(admitted_.keys.size() * width);
+
+  for_each_entry([&](const Entry& entry, Columns& columns, std::int32_t& offset) {
+    const auto row = static_cast<std::size_t>(--offset);
+    columns.keys[row] = static_cast<std::int64_t>(entry.key);
+    columns.versions[row] = static_cast<std::int64_t>(stamp::version(entry.stamp));
+    columns.counts[row] = entry.count;
+    if (&columns == &waiting_) return;
+    const float* from = entry.inline_row();
+    for (std::vector<float>& values : values_) {
+      float* to = &values[row * width];
+      for (std::size_t i = 0; i < width; ++i) to[i] = *from++;
+    }
+  });
+}
+
+}  // namespace freshet

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/model/model.h"
+#include "engine/table/snapshot_piece.h"
+#include "sinks/bundle/bundle_writer.h"
+#include "sinks/checkpoint/manifest.h"
+
+namespace freshet {
+
+// Writes tables in DeepRec's layout: parts of nine tensors for the values and for each slot, with
+// rows grouped by key modulo 1,000. It holds only a bounded number of rows at a time.
+class EvWriter {
+ public:
+  EvWriter(BundleWriter& bundle, const std::vector<StoredTable>& tables, RowLayout layout);
+
+  void add(const SnapshotPiece& piece);
+  // Returns the tables with their numbers of parts. An empty table has one.
+  std::vector<StoredTable> finish();
+
+ private:
+  // Entries wait in blocks of one size, so that any table can reuse another's memory.
+  struct Pending {
+    std::vector<SnapshotPiece> blocks;
+  };
+  // The admitted keys of a part, or its waiting ones.
+  struct Columns {
+    std::vector<std::int32_t> offsets;
+    std::vector<std::int64_t> keys;
+    std::vector<std::int64_t> versions;
+    std::vector<std::int64_t> counts;
+  };
+
+  void add_block(std::size_t table);
+  void write_part(std::size_t table);
+  void sort_by_bucket(const Pending& pending);
+
+  BundleWriter& bundle_;
+  std::vector<StoredTable> tables_;
+  RowLayout layout_;
+  std::vector<Pending> pending_;
+  std::vector<SnapshotPiece> spare_blocks_;
+  std::size_t blocks_in_use_ = 0;
+  Columns admitted_;
+  Columns waiting_;
+  std::vector<std::vector<float>> values_;  // Of the table, then of each slot.
+};
+
+}  // namespace freshet

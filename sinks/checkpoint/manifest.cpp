@@ -1,0 +1,171 @@
+#include "sinks/checkpoint/manifest.h"
+
+#include <fmt/format.h>
+
+#include "freshet/error.h"
+#include "sinks/checkpoint/state.pb.h"
+
+namespace freshet {
+namespace {
+
+constexpr const char* kVersionTensor = "freshet/format_version";
+constexpr const char* kConfigTensor = "freshet/config";
+constexpr const char* kStateTensor = "freshet/state";
+constexpr const char* kStepTensor = "global_step";
+
+template <class Values>
+void add_vector(BundleWriter& bundle, const std::string& name, const Values& values) {
+  bundle.add(name, std::span(values.data(), values.size()), {std::ssize(values)});
+}
+
+void add_scalar(BundleWriter& bundle, const std::string& name, const std::int64_t& value) {
+  bundle.add(name, std::span(&value, 1), {});
+}
+
+std::int64_t read_scalar(const BundleReader& bundle, const std::string& name) {
+  const auto values = bundle.read<std::int64_t>(name);
+  if (values.size() != 1) fail_tensor(name);
+  return values.front();
+}
+
+TensorValues read_values(const BundleReader& bundle, const std::string& name) {
+  if (!bundle.contains(name)) fail_tensor(name);
+  const DataType type = bundle.entries().at(name).type;
+  if (type == DataType::kFloat) return bundle.read<float>(name);
+  if (type == DataType::kDouble) return bundle.read<double>(name);
+  return bundle.read<std::int64_t>(name);
+}
+
+void store(const RecentShare& recent, proto::State::Recent& out) {
+  out.set_events(recent.events);
+  for (std::uint32_t i = 0; i < RecentShare::kWindow; ++i) {
+    if (recent.faults[i]) out.add_faults(i);
+  }
+}
+
+RecentShare load(const proto::State::Recent& stored) {
+  RecentShare recent;
+  recent.events = stored.events();
+  for (const std::uint32_t place : stored.faults()) recent.faults.set(place % RecentShare::kWindow);
+  recent.count = recent.faults.count();
+  return recent;
+}
+
+void store(const ClockState& clock, proto::State::Clock& out) {
+  out.set_step(clock.step);
+  out.set_step_examples(clock.step_examples);
+  out.set_step_elapsed_ms(clock.step_elapsed_ms);
+  out.set_now_ms(clock.now_ms);
+  out.set_elapsed_ms(clock.elapsed_ms);
+  out.set_far_run(clock.far_run);
+  out.set_far_earliest_ms(clock.far_earliest_ms);
+  out.set_late(clock.late);
+  out.set_unusable(clock.unusable);
+}
+
+ClockState load(const proto::State::Clock& stored) {
+  return {.step = stored.step(),
+          .step_examples = stored.step_examples(),
+          .step_elapsed_ms = stored.step_elapsed_ms(),
+          .now_ms = stored.now_ms(),
+          .elapsed_ms = stored.elapsed_ms(),
+          .far_run = stored.far_run(),
+          .far_earliest_ms = stored.far_earliest_ms(),
+          .late = stored.late(),
+          .unusable = stored.unusable()};
+}
+
+void store(const Progress& progress, proto::State& out) {
+  for (const auto& [stream, position] : progress.positions) {
+    proto::State::Position& stored = *out.add_positions();
+    stored.set_stream(stream);
+    stored.set_offset(position.offset);
+    stored.set_check(position.check);
+  }
+  out.set_header(progress.header);
+  store(progress.clock, *out.mutable_clock());
+  const Quality& quality = progress.quality;
+  out.set_examples(quality.examples);
+  out.set_loss_sum(quality.loss_sum);
+  out.set_weighted_loss_sum(quality.weighted_loss_sum);
+  out.set_weight_sum(quality.weight_sum);
+  out.mutable_margin_histogram()->Add(quality.histogram.begin(), quality.histogram.end());
+  out.set_rejected(progress.rejected);
+  out.set_unknown_ids(progress.unknown_ids);
+  store(progress.recent_rejections, *out.mutable_recent_rejections());
+  store(progress.recent_unusable_times, *out.mutable_recent_unusable_times());
+  store(progress.recent_ambiguous_times, *out.mutable_recent_ambiguous_times());
+}
+
+Progress load(const proto::State& stored) {
+  Progress progress;
+  for (const proto::State::Position& position : stored.positions()) {
+    progress.positions[position.stream()] = {position.offset(), position.check()};
+  }
+  progress.header = stored.header();
+  progress.clock = load(stored.clock());
+  const auto& histogram = stored.margin_histogram();
+  if (histogram.size() != std::ssize(progress.quality.histogram)) fail_tensor(kStateTensor);
+  progress.quality = {.examples = stored.examples(),
+                      .loss_sum = stored.loss_sum(),
+                      .weighted_loss_sum = stored.weighted_loss_sum(),
+                      .weight_sum = stored.weight_sum(),
+                      .histogram = {histogram.begin(), histogram.end()}};
+  progress.rejected = stored.rejected();
+  progress.unknown_ids = stored.unknown_ids();
+  progress.recent_rejections = load(stored.recent_rejections());
+  progress.recent_unusable_times = load(stored.recent_unusable_times());
+  progress.recent_ambiguous_times = load(stored.recent_ambiguous_times());
+  return progress;
+}
+
+}  // namespace
+
+void write_manifest(const Manifest& manifest, BundleWriter& bundle) {
+  proto::State state;
+  store(manifest.progress, state);
+  for (const StoredTable& table : manifest.tables) {
+    proto::State::Table& stored = *state.add_tables();
+    stored.set_name(table.name);
+    stored.set_parts(static_cast<std::uint32_t>(table.parts));
+  }
+  state.set_row_width(static_cast<std::uint32_t>(manifest.layout.width));
+  for (const std::string& slot : manifest.layout.slots) state.add_slots(slot);
+  state.set_keys_added(manifest.keys_added);
+  for (const auto& tensor : manifest.tensors) {
+    state.add_model_tensors(tensor.first);
+    std::visit([&](const auto& values) { add_vector(bundle, tensor.first, values); },
+               tensor.second);
+  }
+  add_scalar(bundle, kVersionTensor, kFormatVersion);
+  add_scalar(bundle, kStepTensor, manifest.batches);
+  add_vector(bundle, kConfigTensor, manifest.config);
+  add_vector(bundle, kStateTensor, state.SerializeAsString());
+}
+
+Manifest read_manifest(const BundleReader& bundle) {
+  if (!bundle.contains(kVersionTensor)) throw Error("it was not written by Freshet");
+  if (const std::int64_t version = read_scalar(bundle, kVersionTensor); version > kFormatVersion) {
+    throw Error(fmt::format("it has format version {}, and this Freshet reads up to version {}",
+                            version, kFormatVersion));
+  }
+  const auto bytes = bundle.read<char>(kStateTensor);
+  proto::State state;
+  if (!state.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
+    fail_tensor(kStateTensor);
+
+  Manifest manifest;
+  const auto config = bundle.read<char>(kConfigTensor);
+  manifest.config.assign(config.begin(), config.end());
+  manifest.batches = read_scalar(bundle, kStepTensor);
+  manifest.progress = load(state);
+  for (const auto& table : state.tables()) manifest.tables.push_back({table.name(), table.parts()});
+  manifest.layout = {state.row_width(), {state.slots().begin(), state.slots().end()}};
+  manifest.keys_added = state.keys_added();
+  for (const std::string& name : state.model_tensors()) {
+    manifest.tensors[name] = read_values(bundle, name);
+  }
+  return manifest;
+}
+
+}  // namespace freshet

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/model/model.h"
+#include "engine/pipeline/progress.h"
+#include "sinks/bundle/bundle_reader.h"
+#include "sinks/bundle/bundle_writer.h"
+
+namespace freshet {
+
+inline constexpr std::int64_t kFormatVersion = 1;
+
+struct StoredTable {
+  std::string name;
+  std::size_t parts = 0;
+};
+
+// All of a checkpoint but the rows of its tables.
+struct Manifest {
+  std::string config;
+  std::int64_t batches = 0;
+  Progress progress;
+  std::vector<StoredTable> tables;
+  RowLayout layout;
+  std::uint64_t keys_added = 0;
+  Tensors tensors;
+};
+
+void write_manifest(const Manifest& manifest, BundleWriter& bundle);
+
+// Throws Error for a bundle that Freshet did not write, or that a newer Freshet did.
+Manifest read_manifest(const BundleReader& bundle);
+
+}  // namespace freshet

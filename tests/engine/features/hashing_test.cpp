@@ -1,0 +1,70 @@
+#include "engine/features/hashing.h"
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "engine/features/encoders.h"
+#include "tests/support/decoding.h"
+#include "tests/support/golden.h"
+
+namespace freshet::testing {
+namespace {
+
+const Json& golden() {
+  static const Json json = read_golden("hashing.json");
+  return json;
+}
+
+TEST(Hashing, StringsMatchTensorFlow) {
+  ASSERT_GT(golden()["strings"].size(), 200);
+  for (const Json& test : golden()["strings"]) {
+    const std::uint64_t hash = fingerprint(from_hex(test["hex"]));
+    EXPECT_EQ(hash, as_unsigned(test["fingerprint64"]));
+    for (std::size_t i = 0; i < test["buckets"].size(); ++i) {
+      EXPECT_EQ(hash_bucket(hash, as_unsigned(golden()["bucket_counts"][i])),
+                as_unsigned(test["buckets"][i]));
+    }
+  }
+}
+
+TEST(Hashing, IntegerColumnsMatchTensorFlow) {
+  for (std::size_t i = 0; i < golden()["bucket_counts"].size(); ++i) {
+    const Settings settings = settings_of(
+        fmt::format("data_config {{ label_fields: 'y' input_fields {{ input_name: 'y' }}"
+                    "  input_fields {{ input_name: 'n' input_type: INT64 }} }}"
+                    "feature_configs {{ input_names: 'n' hash_bucket_size: {} }}",
+                    as_unsigned(golden()["bucket_counts"][i])));
+    for (const Json& test : golden()["integers"]) {
+      EXPECT_THAT(decode(settings, "1," + test["value"].get<std::string>()).keys,
+                  ::testing::ElementsAre(as_signed(test["buckets"][i])));
+    }
+  }
+}
+
+TEST(Hashing, ExactKeysAreARemainderAtTheEdges) {
+  for (const std::uint64_t edge : {std::uint64_t{0}, kExactModulus}) {
+    for (std::uint64_t hash = edge - 3; hash != edge + 4; ++hash) {
+      EXPECT_EQ(exact_key(hash), hash % kExactModulus);
+    }
+  }
+}
+
+TEST(Hashing, CombiningMatchesTensorFlow) {
+  for (const Json& test : golden()["fingerprint_cat64"]) {
+    EXPECT_EQ(combine_fingerprints(as_unsigned(test["a"]), as_unsigned(test["b"])),
+              as_unsigned(test["result"]));
+  }
+}
+
+TEST(Hashing, BucketsMatchTensorFlow) {
+  for (const Json& test : golden()["bucketize"]) {
+    std::vector<float> edges;
+    for (const Json& edge : test["boundaries"]) edges.push_back(as_float(edge));
+    for (std::size_t i = 0; i < test["values"].size(); ++i) {
+      EXPECT_EQ(bucket_of(edges, as_float(test["values"][i])), test["buckets"][i]);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace freshet::testing
