@@ -22,6 +22,7 @@ Client::Client(rd_kafka_type_t type, const KafkaProperties& properties,
   KafkaProperties all = properties;
   all.emplace_back("enable.random.seed", "false");
   all.emplace_back("log.queue", "true");
+  all.emplace_back("log.thread.name", "false");
   Conf conf = make_conf(all);
   rd_kafka_conf_set_opaque(conf.get(), this);
   rd_kafka_conf_set_log_cb(conf.get(), on_log);

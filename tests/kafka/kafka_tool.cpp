@@ -2,11 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <chrono>
 #include <cstdio>
 #include <fstream>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -20,7 +18,7 @@ namespace freshet::testing {
 namespace {
 
 constexpr std::int64_t kFirstTimeMs = 1'700'000'000'000;
-constexpr std::chrono::seconds kPatience{30};
+constexpr std::chrono::milliseconds kPatience{30'000};
 
 // Line i goes to partition i % partitions, a millisecond after line i - 1, so merging the
 // partitions by time gives the file's order back.
@@ -39,7 +37,19 @@ std::int64_t load(const std::string& servers, const std::string& topic, int part
   return count;
 }
 
-// One shared queue, batch calls, no checksums, no merge and no look at the values.
+struct Tally {
+  std::int64_t records = 0;
+  int ends = 0;
+
+  static void add(rd_kafka_message_t* message, void* self) {
+    auto& tally = *static_cast<Tally*>(self);
+    if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) ++tally.records;
+    if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) ++tally.ends;
+  }
+};
+
+// No checksums, no merge and no look at the values. The callback call takes the whole queue under
+// one lock, where the other calls contend with the fetcher for each message.
 std::int64_t read(const std::string& servers, const std::string& topic) {
   const kafka::Client client(RD_KAFKA_CONSUMER,
                              {{"bootstrap.servers", servers},
@@ -48,6 +58,8 @@ std::int64_t read(const std::string& servers, const std::string& topic) {
                               {"enable.auto.offset.store", "false"},
                               {"enable.partition.eof", "true"},
                               {"fetch.wait.max.ms", "10"},
+                              // Small fetches stay in the cache.
+                              {"fetch.max.bytes", "4194304"},
                               // A queue that never fills never makes the fetcher sleep.
                               {"queued.min.messages", "10000000"},
                               {"queued.max.messages.kbytes", "2097151"}},
@@ -62,22 +74,14 @@ std::int64_t read(const std::string& servers, const std::string& topic) {
   rd_kafka_assign(client.get(), list.get());
 
   const kafka::Queue queue(rd_kafka_queue_get_consumer(client.get()));
-  std::array<rd_kafka_message_t*, 1024> messages{};
-  std::int64_t count = 0;
-  auto last_arrival = std::chrono::steady_clock::now();
-  for (int unfinished = list->cnt; unfinished > 0;) {
-    const auto size =
-        rd_kafka_consume_batch_queue(queue.get(), 5, messages.data(), messages.size());
-    const auto now = std::chrono::steady_clock::now();
-    if (size > 0) last_arrival = now;
-    if (size < 0 || now - last_arrival > kPatience) throw Error("the broker stopped answering");
-    for (rd_kafka_message_t* message : std::span(messages.data(), size)) {
-      if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) ++count;
-      if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) --unfinished;
-      rd_kafka_message_destroy(message);
+  Tally tally;
+  while (tally.ends < list->cnt) {
+    const int timeout_ms = static_cast<int>(kPatience.count());
+    if (rd_kafka_consume_callback_queue(queue.get(), timeout_ms, Tally::add, &tally) <= 0) {
+      throw Error("the broker stopped answering");
     }
   }
-  return count;
+  return tally.records;
 }
 
 int run(const std::vector<std::string>& args) {

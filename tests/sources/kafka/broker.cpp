@@ -30,7 +30,7 @@ std::string BrokerTest::create_topic(int partitions) {
 }
 
 std::string environment(const char* name) {
-  const char* const value = std::getenv(name);
+  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no test sets one.
   return value == nullptr ? "" : value;
 }
 

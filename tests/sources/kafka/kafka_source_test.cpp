@@ -186,6 +186,7 @@ TEST_F(KafkaSourceThreaded, ClosesInTimeWithACommitPendingAndTheBrokerDown) {
   EXPECT_LT(steady_clock::now() - start, std::chrono::seconds(5));
 }
 
+// NOLINTBEGIN(concurrency-mt-unsafe): rand() is the subject.
 TEST_F(KafkaSourceThreaded, LeavesTheHostsOutputAndRandomNumbersAlone) {
   std::srand(1);
   const int expected = std::rand();
@@ -201,6 +202,7 @@ TEST_F(KafkaSourceThreaded, LeavesTheHostsOutputAndRandomNumbersAlone) {
   EXPECT_THAT(reading.log(), HasSubstr("Connected"));
   EXPECT_EQ(std::rand(), expected);
 }
+// NOLINTEND(concurrency-mt-unsafe)
 
 }  // namespace
 }  // namespace freshet::testing
