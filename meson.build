@@ -9,6 +9,8 @@ cpp = meson.get_compiler('cpp')
 # raw pages as entries and rows, which strict aliasing forbids.
 add_project_arguments('-ffp-contract=off', '-fno-strict-aliasing', '-DFRESHET_VERSION="@0@"'.format(meson.project_version()),
   language: 'cpp')
+# Lets a prefetch claim memory for writing. Old processors take the instruction as a no-op.
+add_project_arguments(cpp.get_supported_arguments('-mprfchw'), language: 'cpp')
 
 public_includes = include_directories('include')
 includes = [include_directories('.'), public_includes]
@@ -52,6 +54,8 @@ freshet_dep = declare_dependency(link_with: libfreshet, include_directories: pub
 
 freshet = executable('freshet', program_sources,
   dependencies: [freshet_core_dep, dependency('CLI11')])
+
+subdir('examples')
 
 if get_option('tests')
   subdir('tests')

@@ -6,9 +6,29 @@ test_deps = [
 ]
 test_args = ['-DFRESHET_SOURCE_DIR="@0@"'.format(meson.project_source_root())]
 
-support_sources = files('support/files.cpp')
-unit_sources = []    # Need nothing outside the process. They also run under the sanitizers.
-broker_sources = []  # Need the Kafka broker of kafka/broker.
+support_sources = files(
+  'support/clicks.cpp',
+  'support/decoding.cpp',
+  'support/files.cpp',
+  'support/program.cpp',
+)
+# These need nothing outside the process. They also run under the sanitizers.
+unit_sources = files(
+  'engine/config/config_test.cpp',
+  'engine/features/hashing_test.cpp',
+  'engine/pipeline/stream_clock_test.cpp',
+  'engine/table/table_set_test.cpp',
+  'job/embedding_test.cpp',
+  'job/training_test.cpp',
+  'optim/ftrl_test.cpp',
+  'sinks/checkpoint/ev_test.cpp',
+  'sources/file/file_source_test.cpp',
+)
+# These run the program, or need the Kafka broker of kafka/broker.
+system_sources = files(
+  'job/cli/cli_test.cpp',
+  'job/cli/end_to_end_test.cpp',
+)
 subdir('sinks/bundle')
 subdir('sources/kafka')
 
@@ -18,11 +38,15 @@ test_support = static_library('test_support', support_sources,
   dependencies: test_deps, cpp_args: test_args, override_options: test_options,
   build_by_default: false)
 
-foreach suite, sources : {'unit': unit_sources, 'broker': broker_sources}
+foreach suite, sources : {'unit': unit_sources, 'system': system_sources}
   program = executable(suite + '_tests', sources,
     link_with: test_support, dependencies: test_deps, cpp_args: test_args,
     override_options: test_options, build_by_default: false)
-  test(suite, program, suite: suite, env: {'RC_PARAMS': 'seed=1'}, timeout: 900)
+  test(suite, program, suite: suite, timeout: 900, depends: suite == 'system' ? [freshet] : [],
+    env: {'RC_PARAMS': 'seed=1', 'FRESHET_PROGRAM': freshet.full_path()})
 endforeach
 
+test('example', ranking_service, suite: 'system')
+
 subdir('bench')
+subdir('kafka')

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
@@ -32,14 +33,46 @@ class FirstError : public pb::io::ErrorCollector {
     }
   }
 
-  [[nodiscard]] std::string describe(std::string_view file) const {
-    return fmt::format("{}:{}: {}", file, line_, text_);
+  [[nodiscard]] std::string describe(std::string_view file, int lines_before) const {
+    return fmt::format("{}:{}: {}", file, lines_before + line_, text_);
   }
 
  private:
   int line_ = 0;
   std::string text_;
 };
+
+struct Block {
+  std::string text;
+  int lines_before;
+};
+
+// The parser remembers lines only within the first of two like messages, so each top-level message
+// is parsed alone.
+std::vector<Block> top_level_blocks(std::string_view text) {
+  pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  FirstError left_to_the_parser;
+  pb::io::Tokenizer tokens(&stream, &left_to_the_parser);
+  tokens.set_comment_style(pb::io::Tokenizer::SH_COMMENT_STYLE);
+  std::vector<Block> blocks;
+  int line = 0;
+  for (int depth = 0; tokens.Next();) {
+    const auto& token = tokens.current();
+    if (depth == 0 && tokens.previous().text == "}" && token.line > tokens.previous().line &&
+        token.type == pb::io::Tokenizer::TYPE_IDENTIFIER) {
+      blocks.push_back({"", line});
+      for (; line < token.line; ++line) {
+        const std::size_t length = text.find('\n') + 1;
+        blocks.back().text += text.substr(0, length);
+        text.remove_prefix(length);
+      }
+    }
+    if (token.text == "{" || token.text == "<" || token.text == "[") ++depth;
+    if (token.text == "}" || token.text == ">" || token.text == "]") --depth;
+  }
+  blocks.push_back({std::string(text), line});
+  return blocks;
+}
 
 std::vector<const pb::FieldDescriptor*> fields_of(const pb::Message& message) {
   std::vector<const pb::FieldDescriptor*> fields;
@@ -85,7 +118,8 @@ void fold_optimizer(proto::Config& base, proto::Config& layer) {
 // Notes where the fields of one layer were written, under the messages that they were merged into.
 class ConfigDocument::Recorder {
  public:
-  Recorder(ConfigDocument& document, std::string_view file) : document_(document), file_(file) {}
+  Recorder(ConfigDocument& document, std::string_view file, int lines_before)
+      : document_(document), file_(file), lines_before_(lines_before) {}
 
   void record(const pb::Message& written, const pb::TextFormat::ParseInfoTree* tree,
               const pb::Message& merged, const Place& place) {
@@ -97,7 +131,7 @@ class ConfigDocument::Recorder {
       for (int i = 0; i < count; ++i) {
         const int index = field->is_repeated() ? i : -1;
         const int line = tree != nullptr ? tree->GetLocation(field, index).line : -1;
-        if (line >= 0) own.line = fmt::format("{}:{}", file_, line + 1);
+        if (line >= 0) own.line = fmt::format("{}:{}", file_, lines_before_ + line + 1);
         if (i == 0) document_.places_[{&merged, field->name(), -1}] = own;
         if (field->message_type() != nullptr) {
           record(child_of(written, field, i),
@@ -113,6 +147,7 @@ class ConfigDocument::Recorder {
  private:
   ConfigDocument& document_;
   std::string_view file_;
+  int lines_before_;
 };
 
 ConfigDocument::ConfigDocument(std::span<const ConfigText> layers) : name_(layers.front().name) {
@@ -120,18 +155,22 @@ ConfigDocument::ConfigDocument(std::span<const ConfigText> layers) : name_(layer
 }
 
 void ConfigDocument::merge(const ConfigText& layer) {
-  proto::Config written;
-  FirstError error;
-  pb::TextFormat::ParseInfoTree tree;
-  pb::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  parser.WriteLocationsTo(&tree);
-  if (!parser.MergeFromString(std::string(without_byte_order_mark(layer.text)), &written)) {
-    throw ConfigError(error.describe(layer.name));
+  const std::string_view text = without_byte_order_mark(layer.text);
+  const bool overrides_optimizer = config_.train_config().optimizer_config_size() == 1;
+  for (const Block& block : top_level_blocks(text)) {
+    proto::Config written;
+    FirstError error;
+    pb::TextFormat::ParseInfoTree tree;
+    pb::TextFormat::Parser parser;
+    parser.RecordErrorsTo(&error);
+    parser.WriteLocationsTo(&tree);
+    if (!parser.MergeFromString(block.text, &written)) {
+      throw ConfigError(error.describe(layer.name, block.lines_before));
+    }
+    if (overrides_optimizer) fold_optimizer(config_, written);
+    config_.MergeFrom(written);
+    Recorder(*this, layer.name, block.lines_before).record(written, &tree, config_, {name_, ""});
   }
-  fold_optimizer(config_, written);
-  config_.MergeFrom(written);
-  Recorder(*this, layer.name).record(written, &tree, config_, {name_, ""});
 }
 
 std::string ConfigDocument::describe(const ConfigField& field, std::string_view problem) const {

@@ -56,6 +56,7 @@ void ExampleDecoder::decode(std::span<const std::pair<FieldId, std::string_view>
 template <class ReadRow>
 void ExampleDecoder::add_example(std::int64_t source_time_ms, ExampleBatch& out, ReadRow read_row) {
   Example& example = out.examples.emplace_back();
+  claim_ahead(&example, 1);
   example.time.ms = source_time_ms;
   example.record = static_cast<std::uint32_t>(out.end_record++);
   KeyBuffer& keys = out.features.keys;

@@ -17,9 +17,9 @@ inline constexpr std::uint64_t kCrossHashKey = 0xDECAFCAFFE;
 
 constexpr std::uint64_t mix_high_bits(std::uint64_t value) { return value ^ (value >> 47); }
 
-// FarmHash's Fingerprint64. Nearly every id has at most 16 bytes, and working those cases out here
-// saves a fifth of all decoding time.
-[[gnu::always_inline]] inline std::uint64_t fingerprint(std::string_view text) {
+// FarmHash's Fingerprint64 of 1 to 16 bytes. Nearly every id is that short, and a library call
+// would take as long as the hash itself. Returns false for any other size.
+[[gnu::always_inline]] inline bool short_fingerprint(std::string_view text, std::uint64_t& hash) {
   constexpr std::uint64_t kFirstPrime = 0xC3A5C85C97CB3127;
   constexpr std::uint64_t kThirdPrime = 0x9AE16A3B2F90404F;
   const std::size_t size = text.size();
@@ -31,20 +31,31 @@ constexpr std::uint64_t mix_high_bits(std::uint64_t value) { return value ^ (val
   const auto fold = [&](std::uint64_t left, std::uint64_t right) {
     return mix_high_bits((right ^ mix_high_bits((left ^ right) * factor)) * factor) * factor;
   };
-  if (size - 8 <= 8) {
+  const auto two_words = [&](std::size_t last) {
     const std::uint64_t head = load(std::uint64_t{}, 0) + kThirdPrime;
-    const std::uint64_t tail = load(std::uint64_t{}, size - 8);
+    const std::uint64_t tail = load(std::uint64_t{}, last);
     return fold(std::rotr(tail, 37) * factor + head, (std::rotr(head, 25) + tail) * factor);
-  }
-  if (size - 1 < 3) {
+  };
+  if (size == 8) {  // A 32-bit id in hex. The size as a constant saves a fifth of the work.
+    hash = two_words(0);
+  } else if (size - 9 < 8) {
+    hash = two_words(size - 8);
+  } else if (size - 1 < 3) {
     const auto byte = [&](std::size_t at) { return load(std::uint8_t{}, at); };
-    return mix_high_bits(((byte(0) + 256 * byte(size / 2)) * kThirdPrime) ^
+    hash = mix_high_bits(((byte(0) + 256 * byte(size / 2)) * kThirdPrime) ^
                          ((size + 4 * byte(size - 1)) * kFirstPrime)) *
            kThirdPrime;
+  } else if (size - 4 < 4) {
+    hash = fold(size + 8 * load(std::uint32_t{}, 0), load(std::uint32_t{}, size - 4));
+  } else {
+    return false;
   }
-  if (size - 4 < 4)
-    return fold(size + 8 * load(std::uint32_t{}, 0), load(std::uint32_t{}, size - 4));
-  return util::Fingerprint64(text.data(), size);
+  return true;
+}
+
+[[gnu::always_inline]] inline std::uint64_t fingerprint(std::string_view text) {
+  std::uint64_t hash = 0;
+  return short_fingerprint(text, hash) ? hash : util::Fingerprint64(text.data(), text.size());
 }
 
 // FingerprintCat64.

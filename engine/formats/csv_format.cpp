@@ -26,19 +26,15 @@ class CsvFormat final : public Format {
     if (record.ends_with('\r')) record.remove_suffix(1);
     row.decimal_comma = dialect_.separator == ';';
 
-    // Cell c lies between bounds c and c + 1; the first bound is -1.
-    const std::span<std::uint32_t> ends = std::span(bounds_).subspan(1);
-    if (dialect_.spaced ||
-        find_separators(record, dialect_.separator, ends) + 1 != dialect_.columns) {
+    // Where each field is its column, the line is split straight into the row.
+    std::vector<Cell>& cells = in_order_ ? row.cells : columns_;
+    const std::size_t room = dialect_.columns + kSpareCells;
+    if (cells.size() < room) cells.resize(room);
+    if (dialect_.spaced || split_plain(record, dialect_.separator, cells) != dialect_.columns) {
       return read_carefully(record, row);
     }
-    bounds_[dialect_.columns] = static_cast<std::uint32_t>(record.size());
-    const std::uint32_t* bounds = bounds_.data();
-    Cell* cells = row.cells.data();
-    for (const auto [field, column] : wanted_) {
-      const std::uint32_t begin = bounds[column] + 1;
-      cells[field] = Cell(std::string_view(record.data() + begin, bounds[column + 1] - begin));
-    }
+    if (in_order_) return;
+    for (const auto [field, column] : wanted_) row.cells[field] = cells[column];
   }
 
  private:
@@ -58,7 +54,7 @@ class CsvFormat final : public Format {
     for (const FieldId field : fields_in_use(data_, purpose_)) {
       wanted_.push_back({field, static_cast<std::uint32_t>(layout.columns[field])});
     }
-    bounds_.assign(1 + dialect_.columns + kScanSlack, ~std::uint32_t{0});
+    in_order_ = std::ranges::all_of(wanted_, [](Wanted one) { return one.field == one.column; });
   }
 
   // For quoted cells, and to name a fault.
@@ -96,7 +92,8 @@ class CsvFormat final : public Format {
   std::string header_;
   CsvDialect dialect_;
   std::vector<Wanted> wanted_;
-  std::vector<std::uint32_t> bounds_;
+  bool in_order_ = false;
+  std::vector<Cell> columns_;
   CsvSplitter splitter_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "engine/config/feature_settings.h"
 #include "engine/formats/bad_record.h"
+#include "engine/support/prefetch.h"
 #include "engine/table/entry.h"
 
 namespace freshet {
@@ -36,6 +37,7 @@ class KeyBuffer {
   FeatureKey* extend(std::size_t count) {
     if (size_ + count > limit_) reject_too_many_keys();
     if (size_ + count > storage_.size()) storage_.resize(2 * (size_ + count));
+    claim_ahead(storage_.data() + size_, count * sizeof(FeatureKey));
     size_ += count;
     return storage_.data() + size_ - count;
   }

@@ -12,29 +12,28 @@ namespace freshet {
 class Cell {
  public:
   Cell() = default;
-  explicit Cell(std::string_view text)
-      : data_(text.data()), size_(static_cast<std::uint32_t>(text.size())) {}
+  explicit Cell(std::string_view text) : data_(text.data()), size_(text.size()) {}
   explicit Cell(std::span<const Cell> items)
-      : data_(items.data()),
-        size_(static_cast<std::uint32_t>(items.size())),
-        is_list_(!items.empty()) {}
+      : data_(items.data()), size_(items.empty() ? 0 : items.size() | kList) {}
 
   [[nodiscard]] bool empty() const { return size_ == 0; }
-  [[nodiscard]] bool is_list() const { return is_list_; }
+  [[nodiscard]] bool is_list() const { return size_ >= kList; }
+  // Of a list, only the size may be used. It is longer than any text.
   [[nodiscard]] std::string_view text() const { return {static_cast<const char*>(data_), size_}; }
   [[nodiscard]] std::span<const Cell> items() const {
-    return {static_cast<const Cell*>(data_), size_};
+    return {static_cast<const Cell*>(data_), size_ - kList};
   }
 
  private:
+  static constexpr std::size_t kList = std::size_t{1} << 32;
+
   const void* data_ = "";
-  std::uint32_t size_ = 0;
-  bool is_list_ = false;
+  std::size_t size_ = 0;
 };
 
 // A record after its format is gone. It is valid until the format reads another.
 struct Row {
-  std::vector<Cell> cells;  // By FieldId.
+  std::vector<Cell> cells;  // By FieldId. A format may add spare ones at the end.
   bool decimal_comma = false;
 };
 

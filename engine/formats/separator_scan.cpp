@@ -15,6 +15,7 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr std::size_t kBlock = 64;
+constexpr std::size_t kLead = 1024;  // The next records follow in memory, fresh from another core.
 using Bytes = hn::CappedTag<std::uint8_t, kBlock>;
 
 // A bit for each of the 64 bytes at `block` that passes the test.
@@ -32,7 +33,7 @@ HWY_INLINE std::uint64_t bits_where(const char* block, Test test) {
   return bits;
 }
 
-std::size_t scan(std::string_view line, char separator, std::span<std::uint32_t> ends) {
+std::size_t scan(std::string_view line, char separator, std::span<Cell> cells) {
   const Bytes tag;
   const auto is_separator = [&](auto bytes) HWY_ATTR {
     return bytes == hn::Set(tag, static_cast<std::uint8_t>(separator));
@@ -42,27 +43,23 @@ std::size_t scan(std::string_view line, char separator, std::span<std::uint32_t>
                   hn::Or(bytes == hn::Set(tag, '\n'), bytes == hn::Set(tag, '\r')));
   };
 
-  std::size_t count = 0;
-  for (std::size_t at = 0; at < line.size(); at += kBlock) {
-    const std::size_t left = line.size() - at;
+  Cell* out = cells.data();
+  const Cell* const last_start = cells.data() + cells.size() - kSpareCells;
+  const char* begin = line.data();
+  for (const char* block = line.data(); block < line.end(); block += kBlock) {
+    __builtin_prefetch(block + kLead);
+    const auto left = static_cast<std::size_t>(line.end() - block);
     const std::uint64_t inside = left < kBlock ? (1ULL << left) - 1 : ~0ULL;
-    if ((bits_where(&line[at], is_special) & inside) != 0 || count + kScanSlack > ends.size()) {
-      return ends.size();
+    if ((bits_where(block, is_special) & inside) != 0 || out > last_start) return 0;
+    for (std::uint64_t bits = bits_where(block, is_separator) & inside; bits != 0;
+         bits &= bits - 1) {
+      const char* end = block + std::countr_zero(bits);
+      *out++ = Cell(std::string_view(begin, end));
+      begin = end + 1;
     }
-    std::uint64_t bits = bits_where(&line[at], is_separator) & inside;
-    std::uint32_t* out = &ends[count];
-    count += static_cast<std::size_t>(std::popcount(bits));
-    // A fixed number at a time: writing too many is cheaper than a mispredicted branch.
-    constexpr int kAtOnce = 12;
-    do {
-#pragma GCC unroll kAtOnce
-      for (int i = 0; i < kAtOnce; ++i) {
-        *out++ = static_cast<std::uint32_t>(at + std::countr_zero(bits | 1ULL << 63));
-        bits &= bits - 1;
-      }
-    } while (bits != 0);
   }
-  return count;
+  *out++ = Cell(std::string_view(begin, line.end()));
+  return static_cast<std::size_t>(out - cells.data());
 }
 
 }  // namespace
@@ -74,8 +71,8 @@ namespace freshet {
 
 HWY_EXPORT(scan);
 
-std::size_t find_separators(std::string_view line, char separator, std::span<std::uint32_t> ends) {
-  return HWY_DYNAMIC_DISPATCH(scan)(line, separator, ends);
+std::size_t split_plain(std::string_view line, char separator, std::span<Cell> cells) {
+  return HWY_DYNAMIC_DISPATCH(scan)(line, separator, cells);
 }
 
 }  // namespace freshet

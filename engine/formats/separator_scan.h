@@ -1,17 +1,18 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <span>
 #include <string_view>
 
+#include "engine/formats/row.h"
+
 namespace freshet {
 
-// find_separators() may write this far past the offsets that it reports.
-inline constexpr std::size_t kScanSlack = 80;
+// split_plain() needs room for this many cells more than it finds.
+inline constexpr std::size_t kSpareCells = 80;
 
-// Writes the offset of each separator, and returns their number. Returns ends.size() instead if
-// they may not fit, or if the line has a quote or a line break. Reads up to 63 bytes past the line.
-std::size_t find_separators(std::string_view line, char separator, std::span<std::uint32_t> ends);
+// Cuts a line at each separator, and returns the number of cells. Returns 0 instead if they do not
+// fit, or if the line has a quote or a line break. Reads up to 64 bytes past the line.
+std::size_t split_plain(std::string_view line, char separator, std::span<Cell> cells);
 
 }  // namespace freshet

@@ -94,6 +94,7 @@ void learn_batch(FtrlLearner& learner, const ExampleBatch& batch,
     for (std::size_t at = 0; at < count; at += kLanes) {
       load_rows(tag, rows + at, w, n, z);
       rule.step(gradient * hn::LoadU(tag, values + at), w, n, z);
+      walk.prefetch_more();
       store_rows(rows + at, w, n, z);
     }
   }

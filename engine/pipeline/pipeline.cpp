@@ -35,7 +35,7 @@ class Pipeline::Ring {
       : source_(source),
         workers_(worker_count(options.threads)),
         arena_(workers_ + 1),
-        blocks_(6 + 2 * static_cast<std::size_t>(workers_)),
+        blocks_(14 + 2 * static_cast<std::size_t>(workers_)),
         records_allowed_(options.max_examples) {
     for (int i = 0; i <= workers_; ++i) {
       idle_decoders_.push_back(&decoders_.emplace_back(settings, options.decode));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/support/prefetch.h"
 #include "freshet/source.h"
 
 namespace freshet {
@@ -38,8 +39,10 @@ void RecordBatch::reset(std::size_t max_records) {
 void RecordBatch::append(std::string_view bytes, const RecordInfo& info, bool unreadable) {
   const std::size_t needed = used_ + bytes.size() + kPadding;
   if (needed > storage_.size()) storage_.resize(needed + needed / 2);
+  claim_ahead(storage_.data() + used_, bytes.size());
   std::copy(bytes.begin(), bytes.end(), storage_.data() + used_);
   records_.push_back({info, used_, static_cast<std::uint32_t>(bytes.size()), unreadable});
+  claim_ahead(&records_.back(), 1);
   used_ += bytes.size();
 }
 

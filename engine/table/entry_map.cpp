@@ -8,14 +8,14 @@
 namespace freshet {
 namespace {
 
-constexpr std::size_t kMinSlots = 256;  // In a segment.
+constexpr std::size_t kMinSlots = 128;  // In a segment.
 constexpr std::size_t kMaxSlotBytes = 64;
 
 // Up to this size, memory is cheap and the map is kept roomy, which makes it faster. Beyond it,
 // the map stays between 72% and 86% full, at the price of more frequent rebuilds.
 constexpr std::size_t kRoomyBytes = 200'000'000;
-constexpr double kRoomyLoadAfter = 0.3;
-constexpr double kRoomyLoadBefore = 0.7;
+constexpr double kRoomyLoadAfter = 0.45;
+constexpr double kRoomyLoadBefore = 0.6;
 constexpr double kTightLoadAfter = 0.72;
 constexpr double kTightLoadBefore = 0.86;
 // A rebuild is spread over the arrival of new keys for this share of the slots.
@@ -53,7 +53,7 @@ EntryMap::EntryMap(std::size_t tables, std::size_t slot_bytes, Reclaimer& reclai
     : salts_(random_salts(tables)),
       slot_bytes_(slot_bytes),
       reclaimer_(reclaimer),
-      current_(std::make_shared<Generation>(kMinSlots, slot_bytes)) {
+      current_(std::make_shared<Generation>(slots_for(0), slot_bytes)) {
   for (std::size_t number = 0; number < kSegments; ++number) {
     segments_[number] = current_->segment(number);
     owners_[number] = current_;
@@ -74,13 +74,13 @@ bool EntryMap::load(Entry& entry, std::size_t live) {
   const std::uint64_t hash = hasher()(table, entry.key);
   if (find(table, entry.key, hash)->stamp != stamp::kEmpty) return false;
   make_room(hash, live);
-  place(segments_[Hasher::segment_number(hash)], entry, hash);
+  place(segments_[segment_number(hash)], entry, hash);
   return true;
 }
 
 bool EntryMap::tidy(std::size_t live) {
   if (!rebuilding()) {
-    if (slots_for(live) > current_->slots / 2) return false;
+    if (slots_for(live) > current_->slots / (roomy() ? 6 : 2)) return false;
     begin_rebuild(slots_for(live));
   }
   move_next_segment();
@@ -94,9 +94,14 @@ void EntryMap::reclaim(std::uint64_t safe_epoch) {
   });
 }
 
+bool EntryMap::roomy() const { return current_->segment_bytes * kSegments < kRoomyBytes; }
+
 std::size_t EntryMap::slots_for(std::size_t live) const {
-  const std::size_t roomy = std::min(scaled(live, 1 / kRoomyLoadAfter), kRoomyBytes / slot_bytes_);
-  return std::max(kMinSlots, std::max(roomy, scaled(live, 1 / kTightLoadAfter)) / kSegments + 1);
+  // The roomy sizes are the largest, divided by three again and again.
+  std::size_t roomy = kRoomyBytes / slot_bytes_ / kSegments + 1;
+  while (roomy / 3 >= std::max(kMinSlots, scaled(live, 1 / kRoomyLoadAfter) / kSegments))
+    roomy /= 3;
+  return std::max(roomy, scaled(live, 1 / kTightLoadAfter) / kSegments + 1);
 }
 
 void EntryMap::work(std::size_t number, std::size_t live) {
@@ -113,6 +118,7 @@ void EntryMap::work(std::size_t number, std::size_t live) {
 void EntryMap::begin_rebuild(std::size_t slots) {
   current_ = std::make_shared<Generation>(slots, slot_bytes_);
   next_ = 0;
+  whole_ = {};
 }
 
 void EntryMap::move_next_segment() {
@@ -145,15 +151,15 @@ void EntryMap::schedule() {
   if (rebuilding()) {
     next_work_at_ = used_total_ + scaled(std::min(slots, segments_[next_].slots), kRebuildSpread);
   } else {
-    const bool roomy = slots * kSegments * slot_bytes_ < kRoomyBytes;
-    next_work_at_ = scaled(slots * kSegments, roomy ? kRoomyLoadBefore : kTightLoadBefore);
+    whole_ = {current_->pages.data(), slots * kSegments};
+    next_work_at_ = scaled(slots * kSegments, roomy() ? kRoomyLoadBefore : kTightLoadBefore);
   }
 }
 
 // The more frequent key takes the earlier slot, so nearly every lookup ends at the first.
 // `entry` is used up.
 void EntryMap::place(Segment segment, Entry& entry, std::uint64_t hash) const {
-  Entry* slot = Hasher::home(segment, hash, slot_bytes_);
+  Entry* slot = segment.home(hash, slot_bytes_);
   for (; slot->stamp != stamp::kEmpty; slot = after(segment, slot)) {
     if (slot->count >= entry.count) continue;
     SlotBuffer displaced;

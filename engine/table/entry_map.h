@@ -13,6 +13,10 @@
 
 namespace freshet {
 
+inline std::uint64_t multiply_high(std::uint64_t left, std::uint64_t right) {
+  return static_cast<std::uint64_t>((static_cast<unsigned __int128>(left) * right) >> 64);
+}
+
 // Entries by table and key, in open addressing, so that a lookup is one cache miss.
 //
 // A slot never changes its key, which is what makes reading safe beside a writer. Growth, shrinking
@@ -26,20 +30,23 @@ class EntryMap {
   struct Segment {
     std::byte* begin;
     std::size_t slots;
+
+    // The slot that is `fraction` / 2^64 of the way through.
+    [[nodiscard]] Entry* at_fraction(std::uint64_t fraction, std::size_t slot_bytes) const {
+      return reinterpret_cast<Entry*>(begin + multiply_high(fraction, slots) * slot_bytes);
+    }
+    [[nodiscard]] Entry* home(std::uint64_t hash, std::size_t slot_bytes) const {
+      return at_fraction(hash * kSegments, slot_bytes);
+    }
   };
 
-  // Says where keys belong. It is small enough to live in registers.
   struct Hasher {
     const std::uint64_t* salts;
 
     [[nodiscard]] std::uint64_t operator()(TableId table, std::uint64_t key) const {
-      const auto product = static_cast<unsigned __int128>(key ^ salts[table]) * 0x9E3779B97F4A7C15U;
-      return static_cast<std::uint64_t>(product ^ (product >> 64));
-    }
-    static std::size_t segment_number(std::uint64_t hash) { return hash >> 56; }
-    static Entry* home(Segment segment, std::uint64_t hash, std::size_t slot_bytes) {
-      const auto slot = (static_cast<unsigned __int128>(hash << 8) * segment.slots) >> 64;
-      return reinterpret_cast<Entry*>(segment.begin + static_cast<std::size_t>(slot) * slot_bytes);
+      constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+      const std::uint64_t salted = key ^ salts[table];
+      return (salted ^ (salted >> 32)) * kGoldenRatio;
     }
   };
 
@@ -50,7 +57,7 @@ class EntryMap {
 
   // For a reader, while it is locked.
   [[nodiscard]] Segment published_segment(std::uint64_t hash) const {
-    const std::size_t number = Hasher::segment_number(hash);
+    const std::size_t number = segment_number(hash);
     return published_[number].load(std::memory_order_acquire)->segment(number);
   }
 
@@ -68,23 +75,26 @@ class EntryMap {
   // The rest is for the writer.
 
   [[nodiscard]] const Segment* segments() const { return segments_.data(); }
+  // All segments as one, in which a key's home is at the fraction that is its hash. During a
+  // rebuild there is no such thing, and `begin` is null.
+  [[nodiscard]] Segment whole() const { return whole_; }
   [[nodiscard]] Entry& slot(const Segment& segment, std::size_t index) const {
     return *reinterpret_cast<Entry*>(segment.begin + index * slot_bytes_);
   }
   [[nodiscard]] Entry* home(TableId table, std::uint64_t key) const {
     const std::uint64_t hash = hasher()(table, key);
-    return Hasher::home(segments_[Hasher::segment_number(hash)], hash, slot_bytes_);
+    return segments_[segment_number(hash)].home(hash, slot_bytes_);
   }
   [[nodiscard]] Entry* find(TableId table, std::uint64_t key, std::uint64_t hash) const {
-    const Segment segment = segments_[Hasher::segment_number(hash)];
+    const Segment segment = segments_[segment_number(hash)];
     std::uint64_t word = 0;
-    return probe(segment, Hasher::home(segment, hash, slot_bytes_), table, key, word);
+    return probe(segment, segment.home(hash, slot_bytes_), table, key, word);
   }
 
   // Call it before filling an empty slot; `live` is the number of keys that are not evicted.
   // Returns whether entries moved, in which case the slot must be found again.
   bool make_room(std::uint64_t hash, std::size_t live) {
-    const std::size_t number = Hasher::segment_number(hash);
+    const std::size_t number = segment_number(hash);
     const bool moved =
         used_total_ >= next_work_at_ || overfull(used_[number], segments_[number].slots);
     if (moved) work(number, live);
@@ -127,8 +137,10 @@ class EntryMap {
     return reinterpret_cast<Entry*>(
         next == segment.begin + segment.slots * slot_bytes_ ? segment.begin : next);
   }
+  static std::size_t segment_number(std::uint64_t hash) { return multiply_high(hash, kSegments); }
   static bool overfull(std::size_t used, std::size_t slots) { return used >= slots - slots / 32; }
   [[nodiscard]] bool rebuilding() const { return next_ < kSegments; }
+  [[nodiscard]] bool roomy() const;
   [[nodiscard]] std::size_t slots_for(std::size_t live) const;
   void work(std::size_t number, std::size_t live);
   void begin_rebuild(std::size_t slots);
@@ -142,6 +154,7 @@ class EntryMap {
   std::array<std::atomic<const Generation*>, kSegments> published_{};
 
   alignas(64) std::array<Segment, kSegments> segments_{};
+  Segment whole_{};
   std::array<std::size_t, kSegments> used_{};
   std::size_t used_total_ = 0;
   std::size_t next_work_at_ = 0;  // A value of used_total_.

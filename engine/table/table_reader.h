@@ -25,7 +25,7 @@ class TableReader {
       const std::uint64_t hash = map.hasher()(keys[at].table, keys[at].key);
       Start& start = starts_[at % kLead];
       start.segment = map.published_segment(hash);
-      start.home = EntryMap::Hasher::home(start.segment, hash, map.slot_bytes());
+      start.home = start.segment.home(hash, map.slot_bytes());
       __builtin_prefetch(start.home);
     };
     for (std::size_t at = 0; at < std::min(kLead, keys.size()); ++at) prefetch(at);

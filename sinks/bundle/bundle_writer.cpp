@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kPieceBytes = std::size_t{256} << 10;
 constexpr std::size_t kSmallTensorBytes = std::size_t{32} << 10;
 // The disk works on each full stretch while the next is written, so the last sync is short.
-constexpr std::uint64_t kWriteBackBytes = std::uint64_t{4} << 20;
+constexpr std::uint64_t kSyncBytes = std::uint64_t{4} << 20;
 
 }  // namespace
 
@@ -51,6 +51,7 @@ void BundleWriter::finish() {
   open_ = false;
   PendingFile index(index_path(prefix_));
   index.file().append(encode_index(index_));
+  if (sync_.valid()) sync_.get();  // The system reports a failed sync only once.
   data_.commit();
   index.commit();
   sync_parent_directory(prefix_);
@@ -90,13 +91,14 @@ void BundleWriter::flush() {
 void BundleWriter::write(std::string_view bytes) {
   open_ = false;  // Stays so if the write throws, since the file's length is then unknown.
   data_.file().append(bytes);
-  open_ = true;
   written_ += bytes.size();
-  const std::uint64_t boundary = written_ - written_ % kWriteBackBytes;
-  if (boundary > written_back_) {
-    data_.file().start_write_back(written_back_, boundary - written_back_);
-    written_back_ = boundary;
+  if (written_ - synced_ >= kSyncBytes &&
+      (!sync_.valid() || sync_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)) {
+    if (sync_.valid()) sync_.get();
+    synced_ = written_;
+    sync_ = std::async(std::launch::async, [this] { data_.file().sync(); });
   }
+  open_ = true;
 }
 
 }  // namespace freshet

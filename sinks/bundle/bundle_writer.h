@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <future>
 #include <span>
 #include <string>
 #include <string_view>
@@ -50,8 +51,9 @@ class BundleWriter {
   BundleIndex index_;
   std::string buffer_;  // Small tensors, gathered into one write.
   std::uint64_t written_ = 0;
-  std::uint64_t written_back_ = 0;
+  std::uint64_t synced_ = 0;
   bool open_ = true;
+  std::future<void> sync_;  // Last, so that it ends before the file closes.
 };
 
 }  // namespace freshet

@@ -74,12 +74,6 @@ void File::append(std::string_view bytes) {
   }
 }
 
-void File::start_write_back(std::uint64_t offset, std::uint64_t size) {
-  // Not every file system takes the hint, and sync() reports whatever failed to reach the disk.
-  ::sync_file_range(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(size),
-                    SYNC_FILE_RANGE_WRITE);
-}
-
 void File::sync() {
   if (::fsync(descriptor_) != 0) fail("sync");
 }

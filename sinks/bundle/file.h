@@ -32,8 +32,6 @@ class File {
   [[nodiscard]] std::string read_all() const;
 
   void append(std::string_view bytes);
-  // Asks the kernel to begin writing a range to disk. Only sync() promises anything.
-  void start_write_back(std::uint64_t offset, std::uint64_t size);
   void sync();
 
   // Takes an exclusive lock that lasts until the file is closed. False if another File has it,

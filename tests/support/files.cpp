@@ -31,6 +31,11 @@ std::string read_file(const std::filesystem::path& path) {
   return content.str();
 }
 
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
+  return value == nullptr ? "" : value;
+}
+
 std::filesystem::path golden_path(std::string_view name) {
   return std::filesystem::path(FRESHET_SOURCE_DIR) / "tests/golden" / name;
 }

@@ -25,6 +25,9 @@ class TempDir {
 
 std::string read_file(const std::filesystem::path& path);
 
+// The value of an environment variable; empty if it is unset.
+std::string environment(const char* name);
+
 // A path under tests/golden.
 std::filesystem::path golden_path(std::string_view name);
 

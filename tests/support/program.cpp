@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <random>
@@ -16,15 +17,6 @@
 #include "sinks/bundle/model_dir.h"
 
 namespace freshet::testing {
-namespace {
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
-  return value == nullptr ? "" : value;
-}
-
-}  // namespace
-
 double Exit::number(const std::string& field) const {
   const std::string label = "\"" + field + "\":";
   const std::size_t at = out.find(label, out.rfind('\n', out.size() - 2) + 1);

@@ -40,7 +40,7 @@ TEST(Config, NamesTheLineAndFieldOfAFault) {
               HasSubstr("config:8: stream_config.step_secs: must be"));
   EXPECT_THAT(fault("stream_config {\n\n time_field: 'when' }"),
               HasSubstr("config:9: stream_config.time_field: \"when\" is not in"));
-  EXPECT_THAT(fault("train_config {\n"), HasSubstr("config:8:"));
+  EXPECT_THAT(fault("train_config {\n num_steps: }"), HasSubstr("config:8:"));
 }
 
 TEST(Config, FindsTheLineWithinAListAndAMessageGivenTwice) {
@@ -172,7 +172,7 @@ TEST(Config, KeepsSecretsOutOfMessagesAndCheckpoints) {
   const std::string kafka = "kafka_train_input { server: 's' topic: 't' ";
   EXPECT_THAT(settings_of(kBase + kafka + "config_global: 'sasl.password=hunter2' }").stored_text,
               Not(HasSubstr("hunter2")));
-  for (const char* faulty : {"config_global: 'hunter2' }", "'sasl.password=hunter2' }"}) {
+  for (const char* faulty : {"config_global: 'hunter2' }", ", 'sasl.password=hunter2' }"}) {
     EXPECT_THAT(fault(kafka + faulty), AllOf(HasSubstr("config:7"), Not(HasSubstr("hunter2"))));
   }
 }

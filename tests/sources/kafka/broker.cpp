@@ -29,9 +29,4 @@ std::string BrokerTest::create_topic(int partitions) {
   return topic;
 }
 
-std::string environment(const char* name) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no test sets one.
-  return value == nullptr ? "" : value;
-}
-
 }  // namespace freshet::testing

@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "tests/support/files.h"
+
 namespace freshet::testing {
 
 // The fixture of tests that need the real broker of tests/kafka/broker. Without one they are
@@ -20,8 +22,5 @@ class BrokerTest : public ::testing::Test {
   // Creates an empty topic and returns its name.
   static std::string create_topic(int partitions);
 };
-
-// The value of an environment variable; empty if it is unset.
-std::string environment(const char* name);
 
 }  // namespace freshet::testing

@@ -6,4 +6,4 @@ unit_sources += files(
   'properties_test.cpp',
   'time_merge_test.cpp',
 )
-broker_sources += files('broker_access_test.cpp', 'broker_changes_test.cpp', 'broker_reading_test.cpp')
+system_sources += files('broker_access_test.cpp', 'broker_changes_test.cpp', 'broker_reading_test.cpp')

@@ -113,13 +113,4 @@ void produce(const std::string& servers, const std::string& topic,
   producer.flush();
 }
 
-std::string error_of(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "no error";
-}
-
 }  // namespace freshet::testing

@@ -10,6 +10,7 @@
 
 #include "freshet/source.h"
 #include "sources/kafka/kafka_options.h"
+#include "tests/support/decoding.h"
 
 namespace freshet::testing {
 
@@ -73,8 +74,5 @@ Values values_of(const std::vector<TestRecord>& records);
 KafkaProperties quick_producer_properties();
 void produce(const std::string& servers, const std::string& topic,
              const std::vector<TestRecord>& records, const KafkaProperties& properties = {});
-
-// The message of the freshet::Error that `action` throws, or "no error".
-std::string error_of(const std::function<void()>& action);
 
 }  // namespace freshet::testing
