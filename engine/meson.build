@@ -11,6 +11,7 @@ library_sources += files(
   'features/column.cpp',
   'features/combo_feature.cpp',
   'features/encoders.cpp',
+  'features/exact_ids.cpp',
   'features/example_decoder.cpp',
   'features/id_features.cpp',
   'features/number_features.cpp',

@@ -24,7 +24,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 //   z' = z + g + 2 l2_shrinkage w - (n'^q - n^q) w / rate
 //   w' = (clamp(z', -l1, l1) - z') / (n'^q / rate + 2 l2),  or 0 where that divides by 0
 // Gradients and state saturate far outside any useful range, so the state stays finite.
-template <class D>
+// kSquareRoot promises that q is 1/2, which takes a branch out of the loop.
+template <class D, bool kSquareRoot = false>
 class FtrlRule {
  public:
   using Vector = hn::Vec<D>;
@@ -59,7 +60,7 @@ class FtrlRule {
   }
 
   HWY_INLINE Vector raise(Vector bases) const {
-    if (HWY_LIKELY(power_ == 0.5F)) return hn::Sqrt(bases);
+    if (kSquareRoot || power_ == 0.5F) return hn::Sqrt(bases);
     std::array<float, hn::MaxLanes(D())> lanes;
     hn::StoreU(bases, D(), lanes.data());
     raise_each(lanes, power_, kMaxState);

@@ -84,9 +84,9 @@ class ComboFeature final : public Feature {
         reject("{}: the joined texts pass {} bytes", settings_.name, kMaxJoinedBytes);
       }
       key.key = fingerprint({joined_.data(), joined_.size()});
-      for (auto input = inputs_.rbegin(); input != inputs_.rend(); ++input) {
-        if (++input->at < input->tokens.size()) break;
-        input->at = 0;
+      for (std::size_t i = inputs_.size(); i-- > 0;) {
+        if (++inputs_[i].at < inputs_[i].tokens.size()) break;
+        inputs_[i].at = 0;
       }
     }
   }

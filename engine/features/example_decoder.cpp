@@ -18,7 +18,7 @@ ExampleDecoder::ExampleDecoder(const Settings& settings, DecodeOptions options)
       options_(std::move(options)),
       format_(make_format(settings.data, options_.purpose)),
       plan_(settings, options_.repeats),
-      row_{std::vector<Cell>(settings.data.fields.size())},
+      row_(settings.data.fields.size()),
       label_(settings.data, settings.data.label) {
   const DataSettings& data = settings.data;
   for (const FieldId field : fields_in_use(data, options_.purpose)) {
@@ -44,7 +44,7 @@ void ExampleDecoder::decode(std::span<const std::pair<FieldId, std::string_view>
                             ExampleBatch& out) {
   out.reset(0);
   add_example(0, out, [&] {
-    std::ranges::fill(row_.cells, Cell());
+    row_.clear();
     row_.decimal_comma = false;
     for (const auto& [field, text] : cells) {
       if (text.size() > kMaxRecordBytes) reject("a field is over {} bytes", kMaxRecordBytes);
@@ -127,7 +127,7 @@ float ExampleDecoder::class_label(std::string_view text) const {
 
 float ExampleDecoder::weight(const Column& column) const {
   const auto value = column.real<float>(row_);
-  if (!(value >= 0 && value <= kMaxSampleWeight)) {
+  if (std::isnan(value) || value < 0 || value > kMaxSampleWeight) {
     column.reject(column.single(row_), "is not a sample weight from 0 to 1e6");
   }
   return value;

@@ -31,15 +31,10 @@ constexpr std::uint64_t mix_high_bits(std::uint64_t value) { return value ^ (val
   const auto fold = [&](std::uint64_t left, std::uint64_t right) {
     return mix_high_bits((right ^ mix_high_bits((left ^ right) * factor)) * factor) * factor;
   };
-  const auto two_words = [&](std::size_t last) {
+  if (size - 8 <= 8) {
     const std::uint64_t head = load(std::uint64_t{}, 0) + kThirdPrime;
-    const std::uint64_t tail = load(std::uint64_t{}, last);
-    return fold(std::rotr(tail, 37) * factor + head, (std::rotr(head, 25) + tail) * factor);
-  };
-  if (size == 8) {  // A 32-bit id in hex. The size as a constant saves a fifth of the work.
-    hash = two_words(0);
-  } else if (size - 9 < 8) {
-    hash = two_words(size - 8);
+    const std::uint64_t tail = load(std::uint64_t{}, size - 8);
+    hash = fold(std::rotr(tail, 37) * factor + head, (std::rotr(head, 25) + tail) * factor);
   } else if (size - 1 < 3) {
     const auto byte = [&](std::size_t at) { return load(std::uint8_t{}, at); };
     hash = mix_high_bits(((byte(0) + 256 * byte(size / 2)) * kThirdPrime) ^

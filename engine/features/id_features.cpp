@@ -8,53 +8,6 @@
 namespace freshet {
 namespace {
 
-class ExactIds final : public Feature {
- public:
-  ExactIds(std::span<const FeatureSettings* const> features, const DataSettings& data)
-      : data_(data) {
-    for (const FeatureSettings* feature : features) {
-      ids_.push_back({{0, 1, feature->table, 1}, feature->inputs.front()});
-    }
-  }
-
-  void emit(const Row& row, FeatureOutput& out) override {
-    FeatureKey* key = out.keys.extend(ids_.size());
-    const FeatureKey* const room_end = key + ids_.size();
-    const Id* const end = ids_.data() + ids_.size();
-    for (const Id* id = ids_.data(); (id = emit_short(id, end, row, key)) != end; ++id) {
-      const std::string_view text = Column(data_, id->field).single(row);
-      if (!text.empty()) *key++ = {exact_key(fingerprint(text)), 1, id->blank.table, 1};
-    }
-    out.keys.truncate(out.keys.size() - static_cast<std::size_t>(room_end - key));
-  }
-
- private:
-  struct Id {
-    FeatureKey blank;
-    std::size_t field;
-  };
-
-  // The common case, in a loop with no call. Returns the first id whose cell is long or a list.
-  static const Id* emit_short(const Id* id, const Id* end, const Row& row, FeatureKey*& next) {
-    const Cell* cells = row.cells.data();
-    FeatureKey* key = next;
-    for (; id != end; ++id) {
-      const std::string_view text = cells[id->field].text();
-      if (std::uint64_t hash = 0; short_fingerprint(text, hash)) [[likely]] {
-        *key = id->blank;
-        key++->key = exact_key(hash);
-      } else if (!text.empty()) {
-        break;
-      }
-    }
-    next = key;
-    return id;
-  }
-
-  const DataSettings& data_;
-  std::vector<Id> ids_;
-};
-
 class IdFeature final : public Feature {
  public:
   IdFeature(const FeatureSettings& settings, const DataSettings& data)
@@ -150,11 +103,6 @@ class LookupFeature final : public Feature {
 };
 
 }  // namespace
-
-std::unique_ptr<Feature> make_exact_ids(std::span<const FeatureSettings* const> features,
-                                        const DataSettings& data) {
-  return std::make_unique<ExactIds>(features, data);
-}
 
 std::unique_ptr<Feature> make_id_feature(const FeatureSettings& settings,
                                          const DataSettings& data) {

@@ -28,7 +28,7 @@ class CsvFormat final : public Format {
 
     // Where each field is its column, the line is split straight into the row.
     std::vector<Cell>& cells = in_order_ ? row.cells : columns_;
-    const std::size_t room = dialect_.columns + kSpareCells;
+    const std::size_t room = dialect_.columns + Row::kSpareCells;
     if (cells.size() < room) cells.resize(room);
     if (dialect_.spaced || split_plain(record, dialect_.separator, cells) != dialect_.columns) {
       return read_carefully(record, row);

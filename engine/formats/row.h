@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -31,9 +32,18 @@ class Cell {
   std::size_t size_ = 0;
 };
 
+static_assert(sizeof(Cell) == 16, "vector code reads a cell as an address and a size");
+
 // A record after its format is gone. It is valid until the format reads another.
 struct Row {
-  std::vector<Cell> cells;  // By FieldId. A format may add spare ones at the end.
+  static constexpr std::size_t kSpareCells = 80;
+
+  explicit Row(std::size_t fields) : cells(fields + kSpareCells), fields(fields) {}
+
+  void clear() { std::fill_n(cells.begin(), fields, Cell()); }
+
+  std::vector<Cell> cells;  // By FieldId, with spare ones at the end for vector code to overrun.
+  std::size_t fields;
   bool decimal_comma = false;
 };
 

@@ -44,7 +44,7 @@ std::size_t scan(std::string_view line, char separator, std::span<Cell> cells) {
   };
 
   Cell* out = cells.data();
-  const Cell* const last_start = cells.data() + cells.size() - kSpareCells;
+  const Cell* const last_start = cells.data() + cells.size() - Row::kSpareCells;
   const char* begin = line.data();
   for (const char* block = line.data(); block < line.end(); block += kBlock) {
     __builtin_prefetch(block + kLead);

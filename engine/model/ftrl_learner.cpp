@@ -61,12 +61,13 @@ HWY_INLINE void store_rows(float* const* rows, Vector w, Vector n, Vector z) {
   }
 }
 
-void learn_batch(FtrlLearner& learner, const ExampleBatch& batch,
-                 std::span<const std::uint64_t> steps, std::span<Score> scores) {
+template <bool kSquareRoot>
+void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
+                std::span<const std::uint64_t> steps, std::span<Score> scores) {
   const Floats tag;
   const ModelSettings& settings = learner.settings;
-  const FtrlRule<Floats> rule(settings.ftrl);
-  TableWalk walk(learner.tables, batch.features.keys.all());
+  const FtrlRule<Floats, kSquareRoot> rule(settings.ftrl);
+  TableWalk walk(learner.tables, batch.features.keys.all(), learner.padding.values.data());
   float** rows = learner.rows.data();
   float* values = learner.values.data();
   for (std::size_t i = 0; i < scores.size(); ++i) {
@@ -98,6 +99,12 @@ void learn_batch(FtrlLearner& learner, const ExampleBatch& batch,
       store_rows(rows + at, w, n, z);
     }
   }
+}
+
+void learn_batch(FtrlLearner& learner, const ExampleBatch& batch,
+                 std::span<const std::uint64_t> steps, std::span<Score> scores) {
+  if (learner.settings.ftrl.power == 0.5F) return learn_with<true>(learner, batch, steps, scores);
+  learn_with<false>(learner, batch, steps, scores);
 }
 
 }  // namespace

@@ -29,7 +29,8 @@ void RecordBatch::advance(std::string stream, Position position) {
 
 void RecordBatch::reset(std::size_t max_records) {
   max_records_ = std::min(max_records, kTargetRecords);
-  used_ = 0;
+  used_ = total_bytes_ = 0;
+  held_.clear();
   records_.clear();
   advances_.clear();
   origin_.clear();
@@ -41,9 +42,11 @@ void RecordBatch::append(std::string_view bytes, const RecordInfo& info, bool un
   if (needed > storage_.size()) storage_.resize(needed + needed / 2);
   claim_ahead(storage_.data() + used_, bytes.size());
   std::copy(bytes.begin(), bytes.end(), storage_.data() + used_);
-  records_.push_back({info, used_, static_cast<std::uint32_t>(bytes.size()), unreadable});
+  records_.push_back({info, nullptr, static_cast<std::uint32_t>(used_),
+                      static_cast<std::uint32_t>(bytes.size()), unreadable});
   claim_ahead(&records_.back(), 1);
   used_ += bytes.size();
+  total_bytes_ += bytes.size();
 }
 
 }  // namespace freshet

@@ -13,23 +13,29 @@ namespace freshet {
 // across examples. The tables may not be swept while it is in use.
 class TableWalk {
  public:
-  TableWalk(TableSet& tables, std::span<const FeatureKey> keys) : tables_(tables), keys_(keys) {}
+  // `no_row` is what a key that waits in the filter gets for a row.
+  TableWalk(TableSet& tables, std::span<const FeatureKey> keys, float* no_row)
+      : tables_(tables), keys_(keys), no_row_(no_row) {}
 
-  // Touches the next keys, up to `end`. Lists the row and the value of each that has a row, and
-  // returns their number. The rows stay where they are until the next call.
+  // Touches the next keys, up to `end`, lists the row and the value of each, and returns their
+  // number. A waiting key's value is 0. The rows stay where they are until the next call.
   [[gnu::always_inline]] std::size_t touch_until(std::size_t end, float** rows, float* values) {
     const std::size_t begin = next_;
-    std::size_t count = 0;
     while (next_ < end) {
-      const std::size_t run_end = std::min(end, next_ + kMaxRun);
-      while (prefetched_ < std::min(run_end + kLead, keys_.size())) prefetch_block();
+      const std::size_t first = next_;
+      const std::size_t count = std::min(end - first, kMaxRun);
+      while (prefetched_ < std::min(first + count + kLead, keys_.size())) prefetch_block();
+      std::uint64_t left = ~std::uint64_t{0} >> (kMaxRun - count);
       if (!tables_.pool_) {
-        count += tables_.keys_expire_ ? touch_plain<true>(run_end, rows + count, values + count)
-                                      : touch_plain<false>(run_end, rows + count, values + count);
+        left = tables_.keys_expire_ ? touch_plain<true>(count, rows, values)
+                                    : touch_plain<false>(count, rows, values);
       }
-      if (next_ < run_end) count = touch_next(begin, count, rows, values);
+      next_ += count;
+      if (left != 0) touch_left(left, begin, first, rows - (first - begin), values);
+      rows += count;
+      values += count;
     }
-    return count;
+    return end - begin;
   }
 
   // Prefetches for a few more keys. It is optional: a caller that is waiting on arithmetic gets
@@ -39,6 +45,7 @@ class TableWalk {
   }
 
  private:
+  static constexpr std::size_t kCacheLine = 64;
   static constexpr std::size_t kBlock = 8;
   static constexpr std::size_t kLead = 24;
   static constexpr std::size_t kMaxRun = 64;
@@ -52,53 +59,61 @@ class TableWalk {
     const std::size_t slot_bytes = map.slot_bytes();
     const FeatureKey* keys = &keys_[prefetched_];
     Entry** homes = &homes_[prefetched_ % kRing];
+    // The keys come from another core, and the processor does not prefetch across pages.
+    __builtin_prefetch(keys + kRing);
+    __builtin_prefetch(keys + kRing + kBlock / 2);
 #pragma GCC unroll kBlock
     for (std::size_t i = 0; i < kBlock; ++i) {
       homes[i] = whole.at_fraction(hasher(keys[i].table, keys[i].key), slot_bytes);
       __builtin_prefetch(homes[i], 1);
     }
+    std::copy_n(homes, kBlock, homes + kRing);
     prefetched_ += kBlock;
   }
 
-  // The common case, in a loop with no call. It stops at the first key that needs more.
+  // The common case, in a loop with no call. Returns a bit for each key that needs more. Such a key
+  // often lies a cache line further on, and the rest of the loop hides the wait for it.
   template <bool kExpires>
-  [[gnu::always_inline]] std::size_t touch_plain(std::size_t end, float** rows, float* values) {
+  [[gnu::always_inline]] std::uint64_t touch_plain(std::size_t count, float** rows, float* values) {
     const std::uint64_t* lifetimes = tables_.lifetimes_.data();
     const std::uint64_t current = stamp::make(tables_.step(), tables_.mark_, 0);
-    const FeatureKey* keys = keys_.data();
-    const std::size_t first = next_;
-    std::size_t at = first;
-    for (; at < end; ++at) {
-      const FeatureKey& key = keys[at];
-      Entry& entry = *homes_[at % kRing];
-      const std::uint64_t renewed = current + key.table;
-      std::uint32_t count = 0;
+    const FeatureKey* key = &keys_[next_];
+    Entry* const* homes = &homes_[next_ % kRing];
+    std::uint64_t left = 0;
+    for (std::size_t i = 0; i < count; ++i, ++key) {
+      Entry& entry = *homes[i];
+      const std::uint64_t renewed = current + key->table;
+      std::uint32_t seen = 0;
       // Equal low bits mean the right table, a row, and nothing owed to a snapshot.
-      if (entry.key != key.key ||
+      if (entry.key != key->key ||
           static_cast<std::uint16_t>(entry.stamp) != static_cast<std::uint16_t>(renewed) ||
           (kExpires &&
-           stamp::version(entry.stamp) + lifetimes[key.table] < stamp::version(current)) ||
-          __builtin_add_overflow(entry.count, std::uint32_t{key.occurrences}, &count))
+           stamp::version(entry.stamp) + lifetimes[key->table] < stamp::version(current)) ||
+          __builtin_add_overflow(entry.count, std::uint32_t{key->occurrences}, &seen))
           [[unlikely]] {
-        break;
+        __builtin_prefetch(reinterpret_cast<const std::byte*>(&entry) + kCacheLine, 1);
+        left |= std::uint64_t{1} << i;
+        continue;
       }
-      entry.count = count;
-      rows[at - first] = entry.inline_row();
-      values[at - first] = key.value;
+      entry.count = seen;
+      rows[i] = entry.inline_row();
+      values[i] = key->value;
       entry.store_stamp(renewed);
     }
-    next_ = at;
-    return at - first;
+    return left;
   }
 
-  std::size_t touch_next(std::size_t begin, std::size_t count, float** rows, float* values);
+  void touch_left(std::uint64_t left, std::size_t begin, std::size_t first, float** all_rows,
+                  float* values);
   void prefetch_generally();
 
   TableSet& tables_;
   std::span<const FeatureKey> keys_;
+  float* no_row_;
   std::size_t next_ = 0;
-  std::size_t prefetched_ = 0;         // A multiple of kBlock.
-  std::array<Entry*, kRing> homes_{};  // The first slot of each key that is prefetched.
+  std::size_t prefetched_ = 0;  // A multiple of kBlock.
+  // The first slot of each key that is prefetched: a ring, then a copy, so that no run wraps.
+  std::array<Entry*, 2 * kRing> homes_{};
 };
 
 }  // namespace freshet

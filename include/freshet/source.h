@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -44,6 +45,15 @@ class FRESHET_API RecordBatch {
 
   // Copies a record in. Call it only while the batch is not full().
   void add(std::string_view bytes, const RecordInfo& info = {});
+  // Adds a record without copying it. It must lie, with kPadding to spare, in memory that the
+  // batch holds.
+  void add_view(std::string_view bytes, const RecordInfo& info = {}) {
+    if (bytes.size() > kMaxRecordBytes) return add_oversized(info);
+    records_.push_back({info, bytes.data(), 0, static_cast<std::uint32_t>(bytes.size()), false});
+    total_bytes_ += bytes.size();
+  }
+  // Keeps memory alive until the batch is learned. It is let go on the thread that calls read().
+  void hold(std::shared_ptr<const void> memory) { held_.push_back(std::move(memory)); }
   // Stands in for a record that could not be read. It is counted as rejected, with this cause.
   void add_unreadable(std::string_view cause, const RecordInfo& info = {});
   // Stands in for a record over kMaxRecordBytes that the source did not keep.
@@ -55,11 +65,12 @@ class FRESHET_API RecordBatch {
   // Gives the header line that names the columns of these records.
   void set_header(std::string_view header) { header_ = header; }
 
-  [[nodiscard]] bool full() const { return size() >= max_records_ || used_ >= kTargetBytes; }
+  [[nodiscard]] bool full() const { return size() >= max_records_ || total_bytes_ >= kTargetBytes; }
   [[nodiscard]] std::size_t size() const { return records_.size(); }
   // The record, or the cause if it is unreadable().
   [[nodiscard]] std::string_view bytes(std::size_t index) const {
-    return {storage_.data() + records_[index].begin, records_[index].size};
+    const Record& record = records_[index];
+    return {record.view != nullptr ? record.view : storage_.data() + record.begin, record.size};
   }
   [[nodiscard]] bool unreadable(std::size_t index) const { return records_[index].unreadable; }
   [[nodiscard]] const RecordInfo& info(std::size_t index) const { return records_[index].info; }
@@ -78,7 +89,8 @@ class FRESHET_API RecordBatch {
 
   struct Record {
     RecordInfo info;
-    std::size_t begin;
+    const char* view;     // Null for a copy,
+    std::uint32_t begin;  // which is here in the storage.
     std::uint32_t size;
     bool unreadable;
   };
@@ -87,6 +99,8 @@ class FRESHET_API RecordBatch {
 
   std::vector<char> storage_;
   std::size_t used_ = 0;
+  std::size_t total_bytes_ = 0;
+  std::vector<std::shared_ptr<const void>> held_;
   std::size_t max_records_ = kTargetRecords;
   std::vector<Record> records_;
   std::vector<std::pair<std::string, Position>> advances_;

@@ -81,8 +81,9 @@ class CheckpointSink::Impl {
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
 
+  // What is queued is dropped, and a save that is cut short removes its files.
   ~Impl() {
-    boost::asio::post(background_, [this] { timer_.cancel(); });
+    background_.stop();
     background_.join();
   }
 

@@ -29,7 +29,7 @@ class CheckpointSink {
                  std::function<void()> wake);
   CheckpointSink(const CheckpointSink&) = delete;
   CheckpointSink& operator=(const CheckpointSink&) = delete;
-  // Abandons a save whose rows are not all copied.
+  // Abandons a save that is under way.
   ~CheckpointSink();
 
   // Whether the interval has passed since the last save began, or a failed one is to be retried.

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::int64_t kBuckets = 1000;
 constexpr std::size_t kBlockBytes = std::size_t{16} << 10;
-constexpr std::size_t kMaxPartBlocks = 64;  // A part this small is sorted within the cache.
+constexpr std::size_t kMaxPartBlocks = 24;  // A part this small is sorted within the cache.
 constexpr std::size_t kMaxBlocks = 1024;    // Besides one for each table.
 
 std::size_t bucket_of(std::uint64_t key) {
@@ -89,37 +89,48 @@ void EvWriter::write_part(std::size_t table) {
 
 // A counting sort. Each offset starts as the end of its bucket, and falls to the beginning.
 void EvWriter::sort_by_bucket(const Pending& pending) {
-  const auto for_each_entry = [&](auto visit) {
-    for (const SnapshotPiece& block : pending.blocks) {
-      block.for_each([&](const Entry& entry) {
-        Columns& columns = stamp::waiting(entry.stamp) ? waiting_ : admitted_;
-        visit(entry, columns, columns.offsets[bucket_of(entry.key)]);
-      });
-    }
-  };
-  for (Columns* columns : {&admitted_, &waiting_}) columns->offsets.assign(kBuckets + 1, 0);
-  for_each_entry([](const Entry&, Columns&, std::int32_t& offset) { ++offset; });
   for (Columns* columns : {&admitted_, &waiting_}) {
-    std::partial_sum(columns->offsets.begin(), columns->offsets.end(), columns->offsets.begin());
-    for (auto* column : {&columns->keys, &columns->versions, &columns->counts}) {
-      column->resize(static_cast<std::size_t>(columns->offsets.back()));
-    }
+    columns->offsets.assign(kBuckets + 1, 0);
+    columns->entries.clear();
   }
-  const std::size_t width = layout_.width;
-  for (std::vector<float>& values : values_) values.resize(admitted_.keys.size() * width);
+  for (const SnapshotPiece& block : pending.blocks) {
+    block.for_each([&](const Entry& entry) {
+      Columns& columns = stamp::waiting(entry.stamp) ? waiting_ : admitted_;
+      const std::size_t bucket = bucket_of(entry.key);
+      ++columns.offsets[bucket];
+      columns.entries.emplace_back(&entry, bucket);
+    });
+  }
+  for (Columns* columns : {&admitted_, &waiting_}) {
+    std::vector<std::int32_t>& offsets = columns->offsets;
+    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+    sorted_.resize(columns->entries.size());
+    for (const auto& [entry, bucket] : columns->entries) sorted_[--offsets[bucket]] = entry;
+    gather(columns->keys, [](const Entry& entry) { return entry.key; });
+    gather(columns->versions, [](const Entry& entry) { return stamp::version(entry.stamp); });
+    gather(columns->counts, [](const Entry& entry) { return entry.count; });
+    if (columns == &admitted_) gather_rows();
+  }
+}
 
-  for_each_entry([&](const Entry& entry, Columns& columns, std::int32_t& offset) {
-    const auto row = static_cast<std::size_t>(--offset);
-    columns.keys[row] = static_cast<std::int64_t>(entry.key);
-    columns.versions[row] = static_cast<std::int64_t>(stamp::version(entry.stamp));
-    columns.counts[row] = entry.count;
-    if (&columns == &waiting_) return;
-    const float* from = entry.inline_row();
-    for (std::vector<float>& values : values_) {
-      float* to = &values[row * width];
-      for (std::size_t i = 0; i < width; ++i) to[i] = *from++;
+template <class T, class Part>
+void EvWriter::gather(std::vector<T>& column, Part part) const {
+  column.resize(sorted_.size());
+  std::ranges::transform(sorted_, column.begin(),
+                         [&](const Entry* entry) { return static_cast<T>(part(*entry)); });
+}
+
+void EvWriter::gather_rows() {
+  const std::size_t width = layout_.width;
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    if (width == 1) {
+      gather(values_[i], [i](const Entry& entry) { return entry.inline_row()[i]; });
+      continue;
     }
-  });
+    values_[i].resize(sorted_.size() * width);
+    float* to = values_[i].data();
+    for (const Entry* entry : sorted_) to = std::copy_n(entry->inline_row() + i * width, width, to);
+  }
 }
 
 }  // namespace freshet

@@ -30,6 +30,7 @@ class EvWriter {
   };
   // The admitted keys of a part, or its waiting ones.
   struct Columns {
+    std::vector<std::pair<const Entry*, std::size_t>> entries;  // With their buckets.
     std::vector<std::int32_t> offsets;
     std::vector<std::int64_t> keys;
     std::vector<std::int64_t> versions;
@@ -39,6 +40,9 @@ class EvWriter {
   void add_block(std::size_t table);
   void write_part(std::size_t table);
   void sort_by_bucket(const Pending& pending);
+  template <class T, class Part>
+  void gather(std::vector<T>& column, Part part) const;
+  void gather_rows();
 
   BundleWriter& bundle_;
   std::vector<StoredTable> tables_;
@@ -46,6 +50,7 @@ class EvWriter {
   std::vector<Pending> pending_;
   std::vector<SnapshotPiece> spare_blocks_;
   std::size_t blocks_in_use_ = 0;
+  std::vector<const Entry*> sorted_;
   Columns admitted_;
   Columns waiting_;
   std::vector<std::vector<float>> values_;  // Of the table, then of each slot.

@@ -67,6 +67,7 @@ class FileReader {
 
   void report(RecordBatch& batch) {
     batch.set_origin(name_);
+    batch.hold(input_.memory());
     mark_.offset = input_.offset();
     if (!input_.replayable()) return;
     if (mark_.offset > mark_.known_bytes) {

@@ -26,7 +26,8 @@ class Framer {
   // Passes what comes before the first record. Nothing if it needs more bytes.
   virtual std::optional<std::size_t> start(std::string_view bytes, bool at_end) = 0;
 
-  // Adds whole records until the batch is full. `number` is the last line or record passed.
+  // Adds views of whole records until the batch is full. `number` is the last line or record
+  // passed.
   virtual std::size_t take(std::string_view bytes, bool at_end, std::int64_t& number,
                            RecordBatch& batch) = 0;
 

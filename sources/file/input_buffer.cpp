@@ -8,17 +8,20 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <system_error>
 #include <utility>
 
 #include "engine/support/crc32c.h"
 #include "freshet/error.h"
+#include "freshet/source.h"
 
 namespace freshet {
 namespace {
 
 // A little under a batch, so that one read usually makes one batch.
 constexpr std::size_t kReadBytes = std::size_t{248} << 10;
+constexpr std::size_t kLineBytes = 4096;  // Room for a usual part line, without growing again.
 
 }  // namespace
 
@@ -39,10 +42,7 @@ InputBuffer::~InputBuffer() { close(descriptor_); }
 void InputBuffer::fill(std::chrono::milliseconds max_wait) {
   if (at_end_) return;
   if (!recognised_) return recognise_compression(max_wait);
-  if (begin_ > 0) std::copy(data_.data() + begin_, data_.data() + end_, data_.data());
-  end_ -= std::exchange(begin_, 0);
-  if (data_.size() < end_ + kReadBytes) data_.resize(2 * end_ + kReadBytes);
-  const std::span<char> room(data_.data() + end_, kReadBytes);
+  const std::span<char> room = make_room(kReadBytes);
   if (decompressor_) return unpack(room, max_wait);
   if (const auto bytes = read_file(room, max_wait)) {
     end_ += *bytes;
@@ -61,6 +61,24 @@ bool InputBuffer::skip_towards(std::int64_t offset) {
   if (begin_ == end_) fill();
   consume(std::min(end_ - begin_, static_cast<std::size_t>(offset - offset_)));
   return offset_ == offset;
+}
+
+// Moves what is pending to the front of a block that nobody else holds.
+std::span<char> InputBuffer::make_room(std::size_t bytes) {
+  const std::string_view kept = pending();
+  if (data_.use_count() > 1) {
+    lent_.push_back(std::move(data_));
+    const bool returned = lent_.front().use_count() == 1;
+    data_ = returned ? std::move(lent_.front()) : std::make_shared<std::vector<char>>();
+    if (returned) lent_.pop_front();
+    if (data_->size() < kept.size()) data_->resize(kept.size());
+  }
+  if (!kept.empty()) std::memmove(data_->data(), kept.data(), kept.size());
+  begin_ = 0;
+  end_ = kept.size();
+  const std::size_t needed = end_ + bytes + RecordBatch::kPadding;
+  if (data_->size() < needed) data_->resize(needed + end_ + kLineBytes);
+  return {data_->data() + end_, bytes};
 }
 
 // Nothing if a pipe has no bytes yet, and 0 at the end.
@@ -88,8 +106,8 @@ void InputBuffer::recognise_compression(std::chrono::milliseconds max_wait) {
     packed_ = start;
     return fill(max_wait);
   }
-  data_.assign(start.begin(), start.end());
-  end_ = data_.size();
+  std::ranges::copy(start, make_room(start.size()).begin());
+  end_ = start.size();
   at_end_ = bytes == 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
@@ -28,8 +29,9 @@ class InputBuffer {
   // Whether a second reading gives the same content, as from a regular file and not a pipe.
   [[nodiscard]] bool replayable() const { return replayable_; }
 
-  // Read, and not yet consumed. Valid until fill().
-  [[nodiscard]] std::string_view pending() const { return {data_.data() + begin_, end_ - begin_}; }
+  // Read, and not yet consumed. Valid until fill(), or as long as memory() is held.
+  [[nodiscard]] std::string_view pending() const { return {data_->data() + begin_, end_ - begin_}; }
+  [[nodiscard]] std::shared_ptr<const void> memory() const { return data_; }
   // Whether nothing follows pending().
   [[nodiscard]] bool at_end() const { return at_end_; }
   // Adds to pending(), waiting at most this long on a pipe.
@@ -46,6 +48,7 @@ class InputBuffer {
 
  private:
   std::optional<std::size_t> read_file(std::span<char> into, std::chrono::milliseconds max_wait);
+  std::span<char> make_room(std::size_t bytes);
   void recognise_compression(std::chrono::milliseconds max_wait);
   void unpack(std::span<char> room, std::chrono::milliseconds max_wait);
   [[noreturn]] void fail(std::string_view cause) const;
@@ -59,7 +62,9 @@ class InputBuffer {
   std::string packed_storage_;
   std::span<char> packed_;
 
-  std::vector<char> data_;
+  using Block = std::shared_ptr<std::vector<char>>;
+  Block data_ = std::make_shared<std::vector<char>>();
+  std::deque<Block> lent_;  // Oldest first.
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
   bool at_end_ = false;

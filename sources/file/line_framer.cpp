@@ -82,7 +82,7 @@ class LineFramer final : public Framer {
       if (std::exchange(dropping_, false)) {
         batch.add_oversized(info);
       } else if (!is_blank_row(line)) {
-        batch.add(line, info);
+        batch.add_view(line, info);
       }
     }
     return at;

@@ -228,7 +228,8 @@ def check(freshet: str, directory: Path) -> None:
     step = tensors.get("global_step")
     require(step is not None, "there is no global_step")
     require(step.dtype == np.int64 and step.shape == (), "global_step is not an int64 scalar")
-    require(step == summary["step"], f"global_step is {step}, but train says {summary['step']}")
+    batches = summary["examples"] // 32
+    require(step == batches, f"global_step is {step}, but {batches} batches were trained")
 
     names = {table_name(feature) for feature in ("user", "item", "unused")}
     stored = {name.split("/part_")[0] for name in tensors if "/part_" in name}

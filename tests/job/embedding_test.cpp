@@ -132,7 +132,7 @@ TEST_F(ThreadedHost, PredictionsDuringTrainingChangeNothing) {
         Predictor predictor = job.predictor();
         for (std::size_t row = 0; !stop.stop_requested(); row += 7) {
           const float p = predictor.predict(clicks[row % clicks.size()].csv());
-          if (!(p > 0 && p < 1)) ++faults;
+          if (std::isnan(p) || p <= 0 || p >= 1) ++faults;
         }
       });
     }

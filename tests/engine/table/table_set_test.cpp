@@ -144,8 +144,9 @@ TEST_P(Tables, AgreeWithAPlainMap) {
 
     std::vector<float*> rows(keys.size());
     std::vector<float> values(keys.size());
-    ASSERT_EQ(TableWalk(*tables, keys).touch_until(keys.size(), rows.data(), values.data()),
-              admitted.size());
+    TableWalk(*tables, keys, nullptr).touch_until(keys.size(), rows.data(), values.data());
+    std::erase(rows, nullptr);
+    ASSERT_EQ(rows.size(), admitted.size());
     for (std::size_t i = 0; i < admitted.size(); ++i) {
       ASSERT_EQ(rows[i][GetParam() - 1], admitted[i]->last_value);
       admitted[i]->last_value = rows[i][GetParam() - 1] = static_cast<float>(random() % 1000);

@@ -78,9 +78,7 @@ class Files : public ::testing::Test {
 TEST_F(Files, GiveTheSameRecordsHoweverLinesEnd) {
   for (const char* content :
        {"1,a\n2,b\n", "1,a\n2,b", "1,a\r\n2,b\r\n", "1,a\r2,b\r", "1,a\r\n2,b\n",
-        "\xEF\xBB\xBF"
-        "1,a\n2,b\n",
-        "\n1,a\n \t\n,\n2,b\n\n\n"}) {
+        "\357\273\2771,a\n2,b\n", "\n1,a\n \t\n,\n2,b\n\n\n"}) {
     EXPECT_THAT(read_afresh(content), ElementsAre("1,a", "2,b")) << content;
   }
   EXPECT_THAT(read_afresh(""), IsEmpty());
