@@ -24,6 +24,7 @@ library_deps = [
   dependency('nlohmann_json'),
   dependency('protobuf'),
   dependency('rdkafka', version: '>=2.0.2'),
+  dependency('simdjson'),
   dependency('tbb'),
   dependency('threads'),
   cpp.find_library('farmhash'),

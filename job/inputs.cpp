@@ -50,8 +50,13 @@ LineOptions csv_lines(const DataSettings& data, Purpose purpose) {
 
 std::unique_ptr<Source> make_file_input(const DataSettings& data, const std::string& patterns,
                                         Purpose purpose, std::uint64_t passes) {
-  return make_file_source(
-      {patterns, passes, [lines = csv_lines(data, purpose)] { return make_line_framer(lines); }});
+  if (data.format == RecordFormat::kTfExample) {
+    return make_file_source({patterns, passes, make_tfrecord_framer});
+  }
+  LineOptions lines;
+  if (data.format == RecordFormat::kCsv) lines = csv_lines(data, purpose);
+  if (data.format == RecordFormat::kLibsvm) lines.comment = "#";
+  return make_file_source({patterns, passes, [lines] { return make_line_framer(lines); }});
 }
 
 std::unique_ptr<Source> make_kafka_input(const KafkaSettings& kafka, bool until_end) {

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "job/inputs.h"
+#include "job/outputs.h"
 #include "job/predictor_impl.h"
 #include "job/restart.h"
 #include "job/trainer.h"
@@ -47,6 +48,9 @@ class Job::Impl {
     dir_.emplace(settings.model_dir);
     restore(std::move(settings));
     open_source();
+    if (auto sink = make_rejected_output(live_->settings(), options_.log)) {
+      options_.sinks.push_back(std::move(sink));
+    }
     report_totals(progress_, *live_, board_.metrics);
   }
   Impl(const Impl&) = delete;

@@ -83,6 +83,7 @@ void Trainer::run() {
     if (failed) pipeline_.rethrow_failure();
   } catch (...) {
     publish();
+    tally_.flush();
     throw;
   }
   model_.tables().sweep(kAll);

@@ -6,6 +6,7 @@ library_sources += files(
   'checkpoint/manifest.cpp',
   'output_file.cpp',
   'prediction_log.cpp',
+  'rejected_log.cpp',
 )
 subdir('checkpoint')
 subdir('bundle')

@@ -5,6 +5,7 @@ library_sources += files(
   'file/file_source.cpp',
   'file/input_buffer.cpp',
   'file/line_framer.cpp',
+  'file/tfrecord_framer.cpp',
   'push_source.cpp',
 )
 subdir('kafka')

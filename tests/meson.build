@@ -15,7 +15,10 @@ support_sources = files(
 # These need nothing outside the process. They also run under the sanitizers.
 unit_sources = files(
   'engine/config/config_test.cpp',
+  'engine/features/features_test.cpp',
   'engine/features/hashing_test.cpp',
+  'engine/formats/formats_test.cpp',
+  'engine/formats/properties_test.cpp',
   'engine/pipeline/stream_clock_test.cpp',
   'engine/table/table_set_test.cpp',
   'job/embedding_test.cpp',
@@ -28,8 +31,10 @@ unit_sources = files(
 system_sources = files(
   'job/cli/cli_test.cpp',
   'job/cli/end_to_end_test.cpp',
+  'job/cli/init_test.cpp',
 )
 subdir('sinks/bundle')
+subdir('fuzz')
 subdir('sources/kafka')
 
 # Tests are built unoptimised, and only on demand, to keep builds short.

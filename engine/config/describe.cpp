@@ -10,8 +10,10 @@ namespace freshet {
 namespace {
 
 // In the order of their enums.
-constexpr std::array kFeatureNames{"id",          "number",          "tags",      "cross", "lookup",
-                                   "id sequence", "number sequence", "expression"};
+constexpr std::array kFeatureNames{
+    "id",          "number",          "tags",       "cross",        "lookup",
+    "id sequence", "number sequence", "expression", "libsvm pairs", "VW namespaces"};
+constexpr std::array kFormatNames{"CSV", "JSON", "TF_EXAMPLE", "LIBSVM", "VW"};
 constexpr std::array kCombinerNames{"sum", "mean", "sqrtn", "max", "min"};
 constexpr std::array kLossNames{"logistic", "squared", "squared sigmoid"};
 
@@ -39,6 +41,12 @@ std::string describe_number(const NumberSettings& number) {
     text += ", cut at " + edges;
   }
   return text;
+}
+
+std::string describe_records(const DataSettings& data) {
+  if (data.format != RecordFormat::kCsv) return std::string(describe_format(data.format));
+  return fmt::format("{} columns, separated by {}{}", data.fields.size(),
+                     quote({&data.separator, 1}), data.with_header ? ", found by the header" : "");
 }
 
 std::string describe_input(const Settings& settings) {
@@ -86,6 +94,7 @@ std::string describe_feature(const FeatureSettings& feature, const DataSettings&
   return text;
 }
 
+std::string_view describe_format(RecordFormat format) { return name_of(kFormatNames, format); }
 std::string_view describe_loss(LossType loss) { return name_of(kLossNames, loss); }
 
 std::string describe_step(const Settings& settings) {
@@ -112,9 +121,7 @@ std::string describe_settings(const Settings& settings) {
     text += fmt::format("{:<13}{}\n", topic, value);
   };
   line("input", describe_input(settings));
-  line("records",
-       fmt::format("{} columns, separated by {}{}", data.fields.size(), quote({&data.separator, 1}),
-                   data.with_header ? ", found by the header" : ""));
+  line("records", describe_records(data));
   line("label", quote(data.fields[data.label].name));
   if (data.weight) line("weight", quote(data.fields[*data.weight].name));
   line("model", fmt::format("Linear, {} loss, {}", describe_loss(settings.model.loss),

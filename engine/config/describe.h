@@ -18,6 +18,7 @@ std::string describe_keys(const FeatureSettings& feature);
 // All that decides what a feature's keys and weights mean. A model can go on where this agrees.
 std::string describe_feature(const FeatureSettings& feature, const DataSettings& data);
 
+std::string_view describe_format(RecordFormat format);
 std::string_view describe_loss(LossType loss);
 std::string describe_step(const Settings& settings);
 std::string describe_optimizer(const ModelSettings& model);

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/support/hashing.h"
+
 namespace freshet {
 
 class Vocabulary;
@@ -33,9 +35,6 @@ struct FieldSettings {
 // The most keys that one record may give, repeats included.
 inline constexpr std::size_t kMaxKeysPerExample = std::numeric_limits<std::uint16_t>::max();
 
-// The modulus of hashes that are not folded into buckets.
-inline constexpr std::uint64_t kExactModulus = std::numeric_limits<std::int64_t>::max();
-
 // How text or an integer becomes a key.
 struct IdSettings {
   enum class Mode { kHash, kVocabulary, kIdentity };
@@ -57,7 +56,18 @@ struct NumberSettings {
   std::vector<float> boundaries;  // Sorted. With none, the number is the key's weight.
 };
 
-enum class FeatureType { kId, kRaw, kTag, kCombo, kLookup, kIdSequence, kRawSequence, kExpr };
+enum class FeatureType {
+  kId,
+  kRaw,
+  kTag,
+  kCombo,
+  kLookup,
+  kIdSequence,
+  kRawSequence,
+  kExpr,
+  kLibsvm,
+  kVw
+};
 
 enum class Combiner { kSum, kMean, kSqrtn, kMax, kMin };
 

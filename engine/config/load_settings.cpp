@@ -43,7 +43,7 @@ void read_loss(const ConfigDocument& document, Settings& settings) {
   const proto::ModelConfig& model = document.config().model_config();
   switch (model.loss_type()) {
     case proto::ModelConfig::BINARY_CROSS_ENTROPY_LOSS:
-      document.require(!settings.data.weight, {model, "loss_type"},
+      document.require(!document.config().data_config().has_sample_weight(), {model, "loss_type"},
                        "ignores sample_weight; CLASSIFICATION is the weighted form");
       [[fallthrough]];
     case proto::ModelConfig::CLASSIFICATION:
@@ -97,6 +97,7 @@ void inline_vocabulary(proto::FeatureConfig& feature) {
 std::string stored_text(proto::Config config) {
   config.clear_train_input();
   config.clear_eval_input();
+  config.clear_rejected_output();
   config.clear_model_dir();
   for (auto& feature : *config.mutable_feature_configs()) inline_vocabulary(feature);
   if (config.has_feature_config()) {
@@ -134,6 +135,14 @@ Settings load_settings(std::span<const ConfigText> layers, ConfigScope scope) {
   settings.eval_path = config.eval_input_path();
   if (config.has_kafka_train_input()) {
     settings.kafka = read_kafka(document, config.kafka_train_input());
+  }
+  settings.rejected_path = config.rejected_output_path();
+  if (config.has_kafka_rejected_output()) {
+    settings.rejected_kafka = read_kafka(document, config.kafka_rejected_output());
+    document.require(!settings.kafka ||
+                         settings.kafka->servers != settings.rejected_kafka->servers ||
+                         settings.kafka->topic != settings.rejected_kafka->topic,
+                     {config.kafka_rejected_output(), "topic"}, "is also the input");
   }
   read_data(document, settings);
   read_loss(document, settings);

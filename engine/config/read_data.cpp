@@ -67,6 +67,10 @@ void read_label(const ConfigDocument& document, DataSettings& data) {
   document.require(std::ranges::count(config.label_fields(), name) != 0, {model, "label_name"},
                    "is not one of label_fields");
   data.label = find_field(document, labels, data, name);
+}
+
+void read_classes(const ConfigDocument& document, DataSettings& data) {
+  const proto::DataConfig& config = document.config().data_config();
   if (config.has_positive_label()) data.positive_label = config.positive_label();
   if (config.has_negative_label()) {
     document.require(data.positive_label.has_value(), {config, "negative_label"},
@@ -149,8 +153,21 @@ FieldId find_field(const ConfigDocument& document, const ConfigField& field,
 void read_data(const ConfigDocument& document, Settings& settings) {
   const proto::DataConfig& config = document.config().data_config();
   DataSettings& data = settings.data;
-  read_fields(document, data);
-  read_label(document, data);
+  const bool tfrecords =
+      config.input_type() == proto::DataConfig::TFRecordInput && !config.has_format();
+  data.format = tfrecords ? RecordFormat::kTfExample : static_cast<RecordFormat>(config.format());
+  data.registry_prefix = config.schema_registry_prefix();
+  if (names_its_features(data.format)) {
+    document.require(config.input_fields().empty() && !config.has_sample_weight(),
+                     {config, "format"},
+                     "names its own features; remove input_fields and sample_weight");
+    data.fields = {{"label"}, {"importance"}, {"features", FieldType::kString, "", true}};
+    if (data.format == RecordFormat::kVw) data.weight = kSparseWeight;
+  } else {
+    read_fields(document, data);
+    read_label(document, data);
+  }
+  read_classes(document, data);
   if (config.has_sample_weight()) {
     data.weight = find_field(document, {config, "sample_weight"}, data, config.sample_weight());
   }
@@ -159,8 +176,10 @@ void read_data(const ConfigDocument& document, Settings& settings) {
   document.require(separator.size() == 1 && separator.find_first_of("\"\r\n") == std::string::npos,
                    {config, "separator"}, "must be one byte, and not a quote or a line break");
   data.separator = separator.front();
-  data.with_header = config.with_header();
-  data.header = header_line(document, data.separator);
+  if (data.format == RecordFormat::kCsv) {
+    data.with_header = config.with_header();
+    data.header = header_line(document, data.separator);
+  }
   const std::string problem = match_header(data.header, data, Purpose::kLearn).problem;
   document.require(problem.empty(), {config, "header"}, problem);
 

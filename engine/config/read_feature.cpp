@@ -82,6 +82,12 @@ class FeatureReader {
     require(input(index).type == FieldType::kString, "input_names",
             fmt::format("{} must be a STRING column", quote(input(index).name)));
   }
+  // Where a format has lists, their items may have a type of their own.
+  void require_tokens(std::size_t index, bool ids) const {
+    if (settings_.data.format == RecordFormat::kCsv || (ids && is_real(input(index).type))) {
+      require_string(index);
+    }
+  }
   void require_precision(std::size_t index) const {
     require(!is_real(input(index).type) ||
                 (config_.precision() > 0 && config_.precision() <= kMaxPrecision),
@@ -207,8 +213,8 @@ class FeatureReader {
   void read_tag() {
     feature_.type = FeatureType::kTag;
     require_inputs(1, 2, "a column of tags, and at most a column of weights");
-    require_string(0);
-    if (feature_.inputs.size() == 2) require_string(1);
+    require_tokens(0, true);
+    if (feature_.inputs.size() == 2) require_tokens(1, false);
     if (config_.has_kv_separator()) {
       require(feature_.inputs.size() == 1, "kv_separator", "cannot be set with a weights column");
       feature_.kv_separator = config_.kv_separator();
@@ -230,7 +236,7 @@ class FeatureReader {
     // EasyRec joins split inputs with this text, whatever the config says.
     feature_.join_separator = joined && split ? "_X_" : config_.combo_join_sep();
     for (std::size_t i = 0; i < separators.size(); ++i) {
-      if (!separators[i].empty()) require_string(i);
+      if (!separators[i].empty()) require_tokens(i, true);
       require(!(joined && split && is_real(input(i).type)), "input_names",
               "a real column cannot be joined under combo_input_seps");
       require_precision(i);
@@ -254,7 +260,7 @@ class FeatureReader {
 
   void read_sequence() {
     require_inputs(1, 1, "one column");
-    require_string(0);
+    require_tokens(0, config_.sub_feature_type() == FeatureConfig::IdFeature);
     if (config_.has_seq_multi_sep()) feature_.part_separator = config_.seq_multi_sep();
     if (config_.max_seq_len() > 0) {
       feature_.max_elements = config_.max_seq_len();

@@ -9,6 +9,7 @@
 
 #include "engine/config/describe.h"
 #include "engine/config/sections.h"
+#include "engine/config/vocabulary.h"
 #include "engine/support/text.h"
 #include "engine/table/entry.h"
 
@@ -135,9 +136,24 @@ TableSettings read_table(const ConfigDocument& document, const FeatureConfig& co
           static_cast<std::uint32_t>(params.filter_freq()), params.steps_to_live()};
 }
 
+void add_sparse_features(const ConfigDocument& document, Settings& settings) {
+  const proto::Config& config = document.config();
+  document.require(feature_list(document).empty() && config.model_config().feature_groups().empty(),
+                   {config.data_config(), "format"},
+                   "names its own features; remove the feature list and feature_groups");
+  FeatureSettings& feature = settings.features.emplace_back();
+  feature.name = settings.data.fields[kSparseFeatures].name;
+  feature.inputs = {kSparseFeatures};
+  feature.type =
+      settings.data.format == RecordFormat::kVw ? FeatureType::kVw : FeatureType::kLibsvm;
+  if (feature.type == FeatureType::kLibsvm) feature.id.mode = IdSettings::Mode::kIdentity;
+  settings.tables.push_back(read_table(document, FeatureConfig(), column_name(feature)));
+}
+
 }  // namespace
 
 void read_features(const ConfigDocument& document, Settings& settings) {
+  if (names_its_features(settings.data.format)) return add_sparse_features(document, settings);
   std::vector<Declared> features = declare_all(document, settings.data);
   apply_groups(document, features);
   std::map<std::string, int> sharers;
@@ -147,12 +163,17 @@ void read_features(const ConfigDocument& document, Settings& settings) {
 
   const bool linear = document.config().model_config().model_class() == "Linear";
   std::map<std::string, std::size_t> first_members;  // By column name.
+  // Features with equal vocabularies share one, which keeps it in the cache.
+  std::map<std::vector<std::string>, std::shared_ptr<const Vocabulary>> vocabularies;
   for (const Declared& declared : features) {
     const FeatureConfig& config = *declared.config;
     if (config.feature_type() == FeatureConfig::PassThroughFeature) continue;
     FeatureSettings feature = read_feature(document, config, declared.inputs, settings);
     if (!declared.used) continue;
     feature.name = declared.name;
+    if (auto& vocabulary = feature.id.vocabulary) {
+      vocabulary = vocabularies.emplace(vocabulary->entries(), vocabulary).first->second;
+    }
     if (declared.wide || !linear) feature.combiner = Combiner::kSum;
     for (const FieldId input : feature.inputs) {
       document.require(input != settings.data.label, {config, "input_names"},

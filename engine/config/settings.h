@@ -16,7 +16,20 @@
 
 namespace freshet {
 
+enum class RecordFormat { kCsv, kJson, kTfExample, kLibsvm, kVw };
+
+constexpr bool names_its_features(RecordFormat format) {
+  return format == RecordFormat::kLibsvm || format == RecordFormat::kVw;
+}
+
+// The fields of such a format.
+inline constexpr FieldId kSparseLabel = 0;
+inline constexpr FieldId kSparseWeight = 1;
+inline constexpr FieldId kSparseFeatures = 2;
+
 struct DataSettings {
+  RecordFormat format = RecordFormat::kCsv;
+  bool registry_prefix = false;
   std::vector<FieldSettings> fields;
   FieldId label = 0;
   std::optional<FieldId> weight;
@@ -78,6 +91,8 @@ struct Settings {
   std::string model_dir;
   std::string input_path;  // At most one of this and `kafka` is set.
   std::optional<KafkaSettings> kafka;
+  std::string rejected_path;  // Likewise.
+  std::optional<KafkaSettings> rejected_kafka;
   std::string eval_path;
 
   DataSettings data;

@@ -1,6 +1,5 @@
 #include "engine/config/vocabulary.h"
 
-#include <farmhash.h>
 #include <fmt/format.h>
 
 #include <sstream>
@@ -22,10 +21,6 @@ Vocabulary::Vocabulary(std::vector<std::string> entries) : entries_(std::move(en
 std::optional<std::uint64_t> Vocabulary::find(std::string_view text) const {
   const auto found = positions_.find(text);
   return found == positions_.end() ? std::nullopt : std::optional(found->second);
-}
-
-std::size_t Vocabulary::Hash::operator()(std::string_view text) const {
-  return util::Fingerprint64(text.data(), text.size());
 }
 
 std::vector<std::string> read_vocabulary_file(const std::string& path) {

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/support/hashing.h"
+
 namespace freshet {
 
 // Numbers texts by their position in a list.
@@ -21,13 +23,8 @@ class Vocabulary {
   [[nodiscard]] std::optional<std::uint64_t> find(std::string_view text) const;
 
  private:
-  struct Hash {
-    using is_avalanching = void;
-    std::size_t operator()(std::string_view text) const;
-  };
-
   std::vector<std::string> entries_;
-  boost::unordered_flat_map<std::string_view, std::uint64_t, Hash> positions_;
+  boost::unordered_flat_map<std::string_view, std::uint64_t, TextHash> positions_;
 };
 
 // One entry a line. Throws ConfigError for a file that cannot be read or has a blank line.

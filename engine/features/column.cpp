@@ -10,14 +10,14 @@
 
 namespace freshet {
 
-std::int64_t Column::integer(const Row& row) const {
+std::int64_t Column::general_integer(const Row& row) const {
   const std::string_view text = single(row);
   const auto value = parse_integer(text, row.decimal_comma);
   return value ? within_type(*value, text) : integer(stand_in(text), row);
 }
 
 template <class Real>
-Real Column::real(const Row& row) const {
+Real Column::general_real(const Row& row) const {
   if (is_integer(type())) return static_cast<Real>(integer(row));
   const std::string_view text = single(row);
   const auto read = [&]<class Stored>(Stored /*type*/) {
@@ -28,28 +28,27 @@ Real Column::real(const Row& row) const {
   return type() == FieldType::kFloat ? read(float{}) : read(double{});
 }
 
-template float Column::real(const Row&) const;
-template double Column::real(const Row&) const;
+template float Column::general_real(const Row&) const;
+template double Column::general_real(const Row&) const;
 
-std::int64_t Column::integer(std::string_view token, const Row& row) const {
+std::int64_t Column::general_integer(std::string_view token, const Row& row) const {
   const auto value = parse_integer(token, row.decimal_comma);
   if (!value) reject(token, "is not a 64-bit integer");
   return within_type(*value, token);
 }
 
 template <class Real>
-Real Column::real(std::string_view token, const Row& row) const {
+Real Column::general_real(std::string_view token, const Row& row) const {
   const auto value = parse_real<Real>(token, row.decimal_comma);
   if (!value) reject(token, "is not a number");
   return *value;
 }
 
-template float Column::real(std::string_view, const Row&) const;
-template double Column::real(std::string_view, const Row&) const;
+template float Column::general_real(std::string_view, const Row&) const;
+template double Column::general_real(std::string_view, const Row&) const;
 
-std::string_view Column::hashed_text(const Row& row, int precision) {
+std::string_view Column::number_text(const Row& row, int precision) {
   const std::string_view text = single(row);
-  if (type() == FieldType::kString) return text;
   if (is_integer(type())) {
     const std::size_t safe_digits = type() == FieldType::kInt32 ? 9 : 18;
     const bool plain = !text.empty() && text.size() <= safe_digits && text[0] != '0' &&
@@ -80,6 +79,8 @@ std::string_view Column::only_item(const Cell& cell) const {
 
 // What to read in place of text that is no number.
 std::string_view Column::stand_in(std::string_view text) const {
+  if (equal_ignoring_case(text, "true")) return "1";
+  if (equal_ignoring_case(text, "false")) return "0";
   if (!means_missing(text)) return text;
   if (!settings_->default_value.empty()) return settings_->default_value;
   if (type() == FieldType::kString) {

@@ -18,10 +18,19 @@ class ComboFeature final : public Feature {
       const std::string& separator = settings.input_separators[i];
       inputs_.push_back({Column(data, settings.inputs[i]),
                          separator.empty() ? std::nullopt : std::optional(Splitter(separator))});
+      plain_ = plain_ && separator.empty();
     }
   }
 
   void emit(const Row& row, FeatureOutput& out) override {
+    if (plain_) {
+      std::uint64_t hash = kCrossHashKey;
+      for (Input& input : inputs_) {
+        hash = combine_fingerprints(
+            hash, fingerprint(input.column.hashed_text(row, settings_.precision)));
+      }
+      return out.keys.add(settings_.table, hash_bucket(hash, settings_.id.modulus));
+    }
     std::size_t count = 1;
     for (Input& input : inputs_) {
       if (input.splitter) {
@@ -74,16 +83,20 @@ class ComboFeature final : public Feature {
     for (Input& input : inputs_) input.at = 0;
     std::size_t bytes = 0;
     for (FeatureKey& key : keys) {
-      joined_.clear();
-      for (const Input& input : inputs_) {
-        if (&input != inputs_.data()) joined_.append(settings_.join_separator);
-        joined_.append(input.tokens[input.at]);
-      }
-      bytes += joined_.size();
+      const std::string& separator = settings_.join_separator;
+      std::size_t size = 0;
+      for (const Input& input : inputs_) size += input.tokens[input.at].size() + separator.size();
+      bytes += size;
       if (bytes > kMaxJoinedBytes) {
         reject("{}: the joined texts pass {} bytes", settings_.name, kMaxJoinedBytes);
       }
-      key.key = fingerprint({joined_.data(), joined_.size()});
+      if (joined_.size() < size) joined_.resize(size);
+      char* end = joined_.data();
+      for (const Input& input : inputs_) {
+        end = std::ranges::copy(input.tokens[input.at], end).out;
+        for (const char c : separator) *end++ = c;
+      }
+      key.key = fingerprint({joined_.data(), size - separator.size()});
       for (std::size_t i = inputs_.size(); i-- > 0;) {
         if (++inputs_[i].at < inputs_[i].tokens.size()) break;
         inputs_[i].at = 0;
@@ -93,7 +106,8 @@ class ComboFeature final : public Feature {
 
   const FeatureSettings& settings_;
   std::vector<Input> inputs_;
-  fmt::memory_buffer joined_;
+  bool plain_ = settings_.join_separator.empty();  // One crossed key.
+  std::vector<char> joined_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@
 
 #include "engine/features/column.h"
 #include "engine/features/feature.h"
-#include "engine/features/hashing.h"
+#include "engine/support/hashing.h"
 
 namespace freshet {
 
@@ -22,15 +22,27 @@ inline std::uint64_t identity_key(const IdSettings& id, std::int64_t value, Feat
   return 0;
 }
 
-inline std::uint64_t token_key(const IdSettings& id, std::string_view token, const Column& column,
-                               const Row& row, FeatureOutput& out) {
+[[gnu::always_inline]] inline std::uint64_t token_key(const IdSettings& id, std::string_view token,
+                                                      const Column& column, const Row& row,
+                                                      FeatureOutput& out) {
   if (id.mode == IdSettings::Mode::kHash) return hash_bucket(fingerprint(token), id.modulus);
   if (id.mode == IdSettings::Mode::kVocabulary) return vocabulary_key(id, token, out);
   return identity_key(id, column.integer(token, row), out);
 }
 
-// The number of edges at or below the value. NaN goes to the last bucket.
-std::size_t bucket_of(std::span<const float> edges, float value);
+// The number of edges at or below the value. NaN goes to the last bucket. A binary search whose
+// branches do not depend on the value.
+inline std::size_t bucket_of(std::span<const float> edges, float value) {
+  std::size_t first = 0;
+  for (std::size_t candidates = edges.size() + 1; candidates > 1;) {
+    const std::size_t half = candidates / 2;
+    first += static_cast<std::size_t>(!(value < edges[first + half - 1])) * half;
+    candidates -= half;
+  }
+  return first;
+}
+
+float normalize(Normalizer normalizer, float value);
 
 // Adds a key whose weight came from the record, and so may be unfit for the model.
 inline void emit_weighted(const FeatureSettings& feature, std::uint64_t key, float weight,
@@ -43,7 +55,14 @@ inline void emit_weighted(const FeatureSettings& feature, std::uint64_t key, flo
 }
 
 // Scales and normalises the number at `position` of a vector, then adds its bucket or itself.
-void emit_number(const FeatureSettings& feature, std::size_t position, float value,
-                 FeatureOutput& out);
+inline void emit_number(const FeatureSettings& feature, std::size_t position, float value,
+                        FeatureOutput& out) {
+  const NumberSettings& number = feature.number;
+  if (number.scaled) value = (value - number.min) / number.range;
+  if (number.normalizer != Normalizer::kNone) value = normalize(number.normalizer, value);
+  if (number.boundaries.empty()) return emit_weighted(feature, position, value, out);
+  const std::size_t buckets = number.boundaries.size() + 1;
+  out.keys.add(feature.table, position * buckets + bucket_of(number.boundaries, value));
+}
 
 }  // namespace freshet

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/formats/registry_prefix.h"
 #include "engine/support/numbers.h"
 #include "engine/support/text.h"
 
@@ -35,7 +36,10 @@ void ExampleDecoder::decode(const RecordBatch& records, std::size_t first, Examp
     const std::size_t record = out.end_record;
     add_example(records.info(record).time_ms, out, [&] {
       if (records.unreadable(record)) reject("{}", records.bytes(record));
-      format_->read(records.bytes(record), row_);
+      std::string_view bytes = records.bytes(record);
+      if (looks_prefixed(bytes, settings_.data))
+        bytes = without_registry_prefix(bytes, settings_.data);
+      format_->read(bytes, row_);
     });
   }
 }
@@ -80,6 +84,7 @@ void ExampleDecoder::add_example(std::int64_t source_time_ms, ExampleBatch& out,
       }
     }
     plan_.run(row_, out.features);
+    keys.end_example();
     example.keys_end = static_cast<std::uint32_t>(keys.size());
   } catch (const BadRecord& fault) {
     keys.truncate(keys_begin);

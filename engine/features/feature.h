@@ -39,5 +39,7 @@ MakeFeature make_combo_feature;
 MakeFeature make_raw_feature;
 MakeFeature make_expr_feature;
 MakeFeature make_sequence_feature;
+MakeFeature make_libsvm_features;
+MakeFeature make_vw_features;
 
 }  // namespace freshet

@@ -35,7 +35,8 @@ class TagFeature final : public Feature {
         tags_(data, settings.inputs.front()),
         weights_(data, settings.inputs.back()),
         splitter_(settings.separator),
-        pair_splitter_(settings.kv_separator.value_or("")) {}
+        pairs_(settings.separator, settings.kv_separator.value_or(""), PairSplitter::Empty::kKept) {
+  }
 
   void emit(const Row& row, FeatureOutput& out) override {
     const auto key = [&](std::string_view tag) {
@@ -43,8 +44,7 @@ class TagFeature final : public Feature {
     };
     const Cell& cell = tags_.cell(row);
     if (settings_.kv_separator) {
-      splitter_.for_each_token(tags_, cell, [&](std::string_view token) {
-        const auto [tag, weight] = pair_splitter_.pair(tags_, token, true);
+      pairs_.for_each_pair(tags_, cell, [&](std::string_view tag, std::string_view weight) {
         emit_weighted(settings_, key(tag), tags_.real<float>(weight, row), out);
       });
     } else if (settings_.inputs.size() == 1) {
@@ -69,7 +69,7 @@ class TagFeature final : public Feature {
   Column tags_;
   Column weights_;
   Splitter splitter_;
-  Splitter pair_splitter_;
+  PairSplitter pairs_;
   std::vector<std::string_view> tag_tokens_;
   std::vector<std::string_view> weight_tokens_;
 };
@@ -80,14 +80,13 @@ class LookupFeature final : public Feature {
       : settings_(settings),
         key_(data, settings.inputs.front()),
         map_(data, settings.inputs.back()),
-        splitter_(settings.separator),
-        pair_splitter_(settings.kv_separator.value_or("")) {}
+        pairs_(settings.separator, settings.kv_separator.value_or(""),
+               PairSplitter::Empty::kDropped) {}
 
   void emit(const Row& row, FeatureOutput& out) override {
     const std::string_view wanted = key_.single(row);
     std::size_t matches = 0;
-    splitter_.for_each_token(map_, map_.cell(row), [&](std::string_view entry) {
-      const auto [key, value] = pair_splitter_.pair(map_, entry, false);
+    pairs_.for_each_pair(map_, map_.cell(row), [&](std::string_view key, std::string_view value) {
       if (key == wanted && matches++ < settings_.max_elements) {
         out.keys.add(settings_.table, token_key(settings_.id, value, map_, row, out));
       }
@@ -98,8 +97,7 @@ class LookupFeature final : public Feature {
   const FeatureSettings& settings_;
   Column key_;
   Column map_;
-  Splitter splitter_;
-  Splitter pair_splitter_;
+  PairSplitter pairs_;
 };
 
 }  // namespace

@@ -21,6 +21,10 @@ std::unique_ptr<Feature> make_feature(const FeatureSettings& feature, const Data
       return make_lookup_feature(feature, data);
     case FeatureType::kExpr:
       return make_expr_feature(feature, data);
+    case FeatureType::kLibsvm:
+      return make_libsvm_features(feature, data);
+    case FeatureType::kVw:
+      return make_vw_features(feature, data);
     case FeatureType::kIdSequence:
     case FeatureType::kRawSequence:
       break;
@@ -59,27 +63,32 @@ void pool(Combiner combiner, KeyBuffer& keys, std::size_t begin) {
 
 std::size_t RepeatMerger::merge(std::span<FeatureKey> keys) {
   if (keys.size() < 2) return keys.size();
-  const int bits = static_cast<int>(std::bit_width(keys.size())) + 3;
-  slots_.assign(std::size_t{1} << bits, 0);
-  const std::size_t mask = slots_.size() - 1;
-  std::size_t kept = 0;
-  for (const FeatureKey key : keys) {
-    std::uint64_t hash = (key.key + key.table * 0xD6E8FEB86659FD93ULL) * 0x9E3779B97F4A7C15ULL;
-    hash = (hash ^ (hash >> 32)) * 0x9E3779B97F4A7C15ULL;
-    for (std::size_t slot = hash >> (64 - bits);; slot = (slot + 1) & mask) {
-      if (slots_[slot] == 0) {
+  const int bits = std::min(static_cast<int>(std::bit_width(keys.size())) + 4, 18);
+  if (slots_.size() < std::size_t{1} << bits || first_ > UINT32_MAX - keys.size()) {
+    slots_.assign(std::max(slots_.size(), std::size_t{1} << bits), 0);
+    first_ = 1;
+  }
+  std::uint32_t* slots = slots_.data();
+  const std::uint32_t first = first_;
+  std::uint32_t kept = 0;
+  for (const FeatureKey& key : keys) {
+    const std::uint64_t hash =
+        (key.key ^ (key.key >> 32) ^ std::uint64_t{key.table} << 40) * 0x9E3779B97F4A7C15;
+    for (std::size_t slot = hash >> (64 - bits);; slot = (slot + 1) % slots_.size()) {
+      if (slots[slot] < first) [[likely]] {
+        slots[slot] = first + kept;
         keys[kept++] = key;
-        slots_[slot] = static_cast<std::uint16_t>(kept);
         break;
       }
-      FeatureKey& first = keys[slots_[slot] - 1];
-      if (first.key == key.key && first.table == key.table) {
-        first.value += key.value;
-        ++first.occurrences;
+      FeatureKey& earlier = keys[slots[slot] - first];
+      if (earlier.key == key.key && earlier.table == key.table) {
+        earlier.value += key.value;
+        ++earlier.occurrences;
         break;
       }
     }
   }
+  first_ += kept;
   return kept;
 }
 

@@ -16,7 +16,10 @@ class RepeatMerger {
   std::size_t merge(std::span<FeatureKey> keys);
 
  private:
-  std::vector<std::uint16_t> slots_;  // One more than an index into the keys; 0 is free.
+  // A hash table of keys by their running numbers. A number below `first_` is from an earlier
+  // example and marks a free slot, so the table is never cleared.
+  std::vector<std::uint32_t> slots_;
+  std::uint32_t first_ = 1;
 };
 
 // The features of a config as a flat list of steps. Training and prediction both run it. Each

@@ -1,4 +1,4 @@
-#include "engine/formats/csv_format.h"
+#include "engine/formats/formats.h"
 
 #include <algorithm>
 
@@ -76,7 +76,7 @@ class CsvFormat final : public Format {
   }
 
   [[nodiscard]] std::string hint(std::string_view record) const {
-    if (record.starts_with('{')) return "; the record looks like JSON";
+    if (record.starts_with('{')) return "; if it is JSON, set data_config.format: JSON";
     for (const char other : kUsualSeparators) {
       const auto cells = static_cast<std::size_t>(std::ranges::count(record, other)) + 1;
       if (other != dialect_.separator && cells == dialect_.columns) {

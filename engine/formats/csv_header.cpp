@@ -11,11 +11,7 @@
 namespace freshet {
 namespace {
 
-std::string folded(std::string_view name) {
-  std::string result(trim(name));
-  std::ranges::transform(result, result.begin(), to_lower);
-  return result;
-}
+std::string folded(std::string_view name) { return lower_case(trim(name)); }
 
 CsvLayout match_with(std::string_view line, char separator, const DataSettings& data,
                      Purpose purpose) {

@@ -1,11 +1,16 @@
 #include "engine/formats/format.h"
 
-#include "engine/formats/csv_format.h"
+#include <array>
+
+#include "engine/formats/formats.h"
 
 namespace freshet {
 
 std::unique_ptr<Format> make_format(const DataSettings& data, Purpose purpose) {
-  return make_csv_format(data, purpose);
+  // In the order of RecordFormat.
+  constexpr std::array kMakers{make_csv_format, make_json_format, make_tf_example_format,
+                               make_libsvm_format, make_vw_format};
+  return kMakers.at(static_cast<std::size_t>(data.format))(data, purpose);
 }
 
 std::vector<FieldId> fields_in_use(const DataSettings& data, Purpose purpose) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <span>
@@ -31,13 +32,20 @@ class KeyBuffer {
   }
   void truncate(std::size_t size) { size_ = size; }
 
-  void begin_example() { limit_ = size_ + kMaxKeysPerExample; }
+  void begin_example() {
+    limit_ = size_ + kMaxKeysPerExample;
+    room_ = std::min(limit_, storage_.size());
+  }
+  // Readies the memory of the next example, taking it to be as long as this one.
+  void end_example() const {
+    claim_ahead(storage_.data() + size_,
+                (size_ + kMaxKeysPerExample - limit_) * sizeof(FeatureKey));
+  }
 
   // Adds keys for the caller to fill in. Throws BadRecord past the limit for one example.
   FeatureKey* extend(std::size_t count) {
-    if (size_ + count > limit_) reject_too_many_keys();
-    if (size_ + count > storage_.size()) storage_.resize(2 * (size_ + count));
-    claim_ahead(storage_.data() + size_, count * sizeof(FeatureKey));
+    if (size_ + count > room_) [[unlikely]]
+      grow(size_ + count);
     size_ += count;
     return storage_.data() + size_ - count;
   }
@@ -46,9 +54,16 @@ class KeyBuffer {
   }
 
  private:
+  [[gnu::noinline]] void grow(std::size_t size) {
+    if (size > limit_) reject_too_many_keys();
+    storage_.resize(2 * size);
+    room_ = std::min(limit_, storage_.size());
+  }
+
   std::vector<FeatureKey> storage_;
   std::size_t size_ = 0;
   std::size_t limit_ = 0;
+  std::size_t room_ = 0;  // Within both the limit and the storage.
 };
 
 }  // namespace freshet

@@ -13,6 +13,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr std::uint64_t kTimesLoggedInFull = 3;
+constexpr std::uint64_t kJumpsLoggedInFull = 10;
 constexpr double kMaxUnusableShare = 0.5;
 // More than a stray record or two: the input is written this way, and reading only its
 // unambiguous dates would distort the clock.
@@ -25,8 +26,8 @@ Timekeeper::Timekeeper(const Settings& settings, Progress& progress, const Logge
     : settings_(settings),
       progress_(progress),
       clock_(settings, progress.clock),
-      log_(log),
-      warnings_(log, kTimesLoggedInFull) {}
+      warnings_(log, kTimesLoggedInFull),
+      jumps_(log, kJumpsLoggedInFull) {}
 
 void Timekeeper::assign_steps(const RecordBatch& records, const ExampleBatch& batch,
                               std::span<std::uint64_t> steps) {
@@ -51,11 +52,12 @@ void Timekeeper::assign_steps(const RecordBatch& records, const ExampleBatch& ba
     progress_.recent_ambiguous_times.add(example.time.fault == RecordTime::Fault::kAmbiguous);
     if (unusable) report_unusable(records, batch, example, tick);
     if (tick == StreamClock::Tick::kJumped) {
-      log_(LogLevel::kWarning,
-           fmt::format("{}: stream time jumped {} s ahead, which counts as max_gap_secs ({} s)",
-                       describe_place(records, example.record),
-                       (progress_.clock.now_ms - before_ms) / 1000,
-                       static_cast<double>(settings_.stream.max_gap_ms) / 1000));
+      jumps_.warn([&] {
+        return fmt::format("{}: stream time jumped {} s ahead, which counts as max_gap_secs ({} s)",
+                           describe_place(records, example.record),
+                           (progress_.clock.now_ms - before_ms) / 1000,
+                           static_cast<double>(settings_.stream.max_gap_ms) / 1000);
+      });
     }
   }
   if (!steps.empty()) watch_for_standstill();

@@ -34,8 +34,8 @@ class Timekeeper {
   const Settings& settings_;
   Progress& progress_;
   StreamClock clock_;
-  const Logger& log_;
   LogLimiter warnings_;
+  LogLimiter jumps_;
   std::string last_ambiguous_;
   std::int64_t last_elapsed_ms_ = -1;
   std::chrono::steady_clock::time_point last_moved_;

@@ -19,7 +19,16 @@ constexpr std::string_view trim(std::string_view text) {
   return text;
 }
 
-// Of ASCII letters.
+// Takes the first word off the front. It is empty if there is none.
+constexpr std::string_view take_word(std::string_view& text) {
+  const auto* begin = std::ranges::find_if_not(text, is_blank);
+  const auto* end = std::find_if(begin, text.end(), is_blank);
+  text = {end, text.end()};
+  return {begin, end};
+}
+
+// Both are of ASCII letters.
+std::string lower_case(std::string_view text);
 constexpr bool equal_ignoring_case(std::string_view left, std::string_view right) {
   return std::ranges::equal(left, right, {}, to_lower, to_lower);
 }

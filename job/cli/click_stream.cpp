@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "engine/features/hashing.h"
+#include "engine/support/hashing.h"
 
 namespace freshet::cli {
 namespace {

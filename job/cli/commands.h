@@ -14,6 +14,8 @@ struct Arguments {
   std::string input;
   std::string eval_input;
   std::string predictions;
+  std::string rejected;
+  std::string label;
   std::vector<std::string> overrides;
   int threads = 0;
   bool until_end = false;
@@ -29,6 +31,7 @@ void eval(const Arguments& arguments);
 void inspect(const Arguments& arguments);
 void features(const Arguments& arguments);
 void check(const Arguments& arguments);
+void init(const Arguments& arguments);
 
 // Lays each --set on top.
 Config with_overrides(Config config, const Arguments& arguments);

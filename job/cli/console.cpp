@@ -9,7 +9,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "job/cli/json.h"
+#include "engine/support/json_text.h"
 #include "sinks/output_file.h"
 
 namespace freshet::cli {

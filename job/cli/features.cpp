@@ -2,9 +2,9 @@
 
 #include "engine/config/load_settings.h"
 #include "engine/pipeline/tally.h"
+#include "engine/support/json_text.h"
 #include "job/cli/commands.h"
 #include "job/cli/console.h"
-#include "job/cli/json.h"
 #include "job/scoring.h"
 #include "sinks/output_file.h"
 

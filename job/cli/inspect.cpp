@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "engine/support/json_text.h"
 #include "job/cli/commands.h"
 #include "job/cli/console.h"
-#include "job/cli/json.h"
 #include "sinks/checkpoint/checkpoint.h"
 #include "sinks/output_file.h"
 

@@ -48,6 +48,7 @@ void define_commands(CLI::App& app, Arguments& arguments) {
   training->add_flag("--until-end", arguments.until_end, "Stop at the end of the Kafka topic");
   training->add_option("--predictions", arguments.predictions,
                        "Write each record's prediction from before it was learned");
+  training->add_option("--rejected", arguments.rejected, "Append rejected records, as JSON lines");
 
   input_option(
       takes_overrides(takes_model(command("predict", "Print one prediction a record", predict))))
@@ -61,6 +62,12 @@ void define_commands(CLI::App& app, Arguments& arguments) {
       takes_config(command("features", "Show the keys that each record turns into", features)))
       ->required();
   takes_config(command("check", "Validate a config and explain it", check));
+
+  CLI::App* guessing = command("init", "Print a working config for a sample file", init);
+  guessing->add_option("FILE", arguments.input, "CSV, TSV, JSON lines, libsvm or VW text")
+      ->required();
+  guessing->add_option("--label", arguments.label,
+                       "The label's column: its name, or its number from 1");
 }
 
 int run(int argc, char** argv) {

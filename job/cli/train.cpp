@@ -38,8 +38,10 @@ void check_paths(const Settings& settings, const Arguments& arguments) {
   }
   for (const std::string& file : list_files(settings.input_path)) {
     std::error_code absent;
-    if (std::filesystem::equivalent(file, arguments.predictions, absent)) {
-      throw ConfigError("--predictions would overwrite the input " + file);
+    for (const std::string& output : {arguments.predictions, settings.rejected_path}) {
+      if (std::filesystem::equivalent(file, output, absent)) {
+        throw ConfigError("an output would overwrite the input " + file);
+      }
     }
   }
 }
@@ -56,6 +58,9 @@ void train(const Arguments& arguments) {
   Config config = with_overrides(Config::from_file(arguments.config), arguments);
   if (!arguments.model_dir.empty()) config.set_model_dir(arguments.model_dir);
   if (!arguments.input.empty()) config.set_input(arguments.input);
+  if (!arguments.rejected.empty()) {
+    config.merge("rejected_output_path: " + config_string(arguments.rejected));
+  }
   if (!arguments.input.empty() || !arguments.eval_input.empty()) {
     config.merge("eval_input_path: " + config_string(arguments.eval_input));
   }

@@ -40,6 +40,7 @@ struct LineOptions {
   std::optional<CsvDialect> csv{};
   // Whether a row of bare separators is as good as a blank line.
   bool skip_bare_separators = false;
+  std::string comment{};  // If set, lines that start with it are skipped.
 
   // Set for files with a header line. It is given ever more of the first lines, and returns the
   // dialect once the last of them is the header. With `final` it must return one or throw Error.
@@ -50,5 +51,9 @@ struct LineOptions {
 
 // Lines end in LF, CRLF or, throughout a file, CR. Blank ones are skipped.
 std::unique_ptr<Framer> make_line_framer(LineOptions options);
+
+// TensorFlow's framing. A record that fails its checksum is unreadable; a damaged frame is an
+// Error.
+std::unique_ptr<Framer> make_tfrecord_framer();
 
 }  // namespace freshet

@@ -108,6 +108,7 @@ class LineFramer final : public Framer {
   }
 
   [[nodiscard]] bool is_blank_row(std::string_view line) const {
+    if (!options_.comment.empty() && line.starts_with(options_.comment)) return true;
     return std::ranges::all_of(line, [&](char c) {
       return options_.csv && c == options_.csv->separator ? options_.skip_bare_separators
                                                           : is_blank(c);

@@ -21,11 +21,11 @@ CONFIG = ROOT / "tests/bench/criteo.config"
 BROKER = ROOT / "tests/kafka/broker"
 FRESHET = ROOT / "build/freshet"
 GENERATOR = ROOT / "build/tests/bench/generate_criteo"
+DECODE_BENCH = ROOT / "build/tests/bench/decode_bench"
 KAFKA_TOOL = ROOT / "build/tests/kafka/kafka_tool"
 # On the build's disk rather than in /tmp, which may be memory and would make saving free.
 WORK_DIR = ROOT / "build/bench"
 
-NAMES = ("vw", "kafka")
 SEED = 1
 TOPIC = "criteo"
 LOSS_TOLERANCE = 0.001
@@ -43,8 +43,7 @@ class BenchError(Exception):
 class Data:
     rows: int
     keys: int
-    tsv: Path
-    vw: Path
+    path: Path
 
 
 @dataclass(frozen=True)
@@ -82,18 +81,20 @@ def measure(command: Command) -> Run:
     return Run(seconds, usage.ru_maxrss / 1024, output, errors)
 
 
-def prepare_data(rows: int) -> Data:
-    """Generates the rows, unless the same generator has done so before."""
+def prepare_data(rows: int, kind: str) -> Data:
+    """Generates the rows in one format, unless the same generator has done so before."""
     WORK_DIR.mkdir(parents=True, exist_ok=True)
-    tsv, vw, record = (WORK_DIR / f"criteo-{rows}.{kind}" for kind in ("tsv", "vw", "json"))
+    path = WORK_DIR / f"criteo-{rows}.{kind}"
+    record = WORK_DIR / f"criteo-{rows}.{kind}.census"
     generator = hashlib.sha256(GENERATOR.read_bytes()).hexdigest()
-    complete = all(path.exists() for path in (tsv, vw, record))
+    complete = path.exists() and record.exists()
     if not complete or json.loads(record.read_text())["generator"] != generator:
-        say(f"generating {rows:,} rows in {WORK_DIR}")
+        say(f"generating {path}")
         record.unlink(missing_ok=True)
-        census = json.loads(measure([GENERATOR, str(rows), str(SEED), tsv, vw]).stdout)
+        census = json.loads(measure([GENERATOR, str(rows), str(SEED), kind, path]).stdout)
         record.write_text(json.dumps(census | {"generator": generator}))
-    return Data(rows, json.loads(record.read_text())["keys"], tsv, vw)
+    warm(path)
+    return Data(rows, json.loads(record.read_text())["keys"], path)
 
 
 def warm(path: Path) -> None:
@@ -142,11 +143,12 @@ def compare(peer: Side, freshet: Side, data: Data, runs: int) -> tuple[list[Run]
     return theirs, ours
 
 
-def freshet_side(arguments: Command, threads: int | None) -> Side:
+def freshet_side(
+    arguments: Command, threads: int | None, name: str = "Freshet", config: Path = CONFIG
+) -> Side:
     limit = ["--threads", str(threads)] if threads else []
     return Side(
-        "Freshet",
-        lambda model: [FRESHET, "train", CONFIG, "--model-dir", model, *arguments, *limit],
+        name, lambda model: [FRESHET, "train", config, "--model-dir", model, *arguments, *limit]
     )
 
 
@@ -166,12 +168,10 @@ def vw_loss(run: Run, data: Data) -> float:
     return float(report["average loss"])
 
 
-def bench_vw(data: Data, options: argparse.Namespace) -> None:
-    warm(data.tsv)
-    warm(data.vw)
-    command = [options.vw_python, "-m", "vowpalwabbit", *VW_FLAGS.split(), "-d", data.vw]
+def against_vw(freshet: Side, options: argparse.Namespace) -> None:
+    data = prepare_data(options.rows, "vw")
+    command = [options.vw_python, "-m", "vowpalwabbit", *VW_FLAGS.split(), "-d", data.path]
     peer = Side("Vowpal Wabbit", lambda model: [*command, "-f", model / "model.vw"])
-    freshet = freshet_side(["--input", data.tsv], options.threads)
     theirs, ours = compare(peer, freshet, data, options.runs)
     their_losses = [vw_loss(run, data) for run in theirs]
     our_losses = [freshet_loss(run, data) for run in ours]
@@ -181,10 +181,57 @@ def bench_vw(data: Data, options: argparse.Namespace) -> None:
             raise BenchError(f"the losses {their} and {our} differ by over {LOSS_TOLERANCE}")
 
 
-def bench_kafka(data: Data, options: argparse.Namespace) -> None:
+def bench_vw(options: argparse.Namespace) -> None:
+    tsv = prepare_data(options.rows, "tsv")
+    against_vw(freshet_side(["--input", tsv.path], options.threads), options)
+
+
+def bench_vw_text(options: argparse.Namespace) -> None:
+    """Both sides read the very same file."""
+    config = WORK_DIR / "vw.config"
+    data = prepare_data(options.rows, "vw")
+    model = CONFIG.read_text()
+    config.write_text("data_config { format: VW }\n" + model[model.index("model_config") :])
+    against_vw(freshet_side(["--input", data.path], options.threads, "VW text", config), options)
+
+
+def bench_formats(options: argparse.Namespace) -> None:
+    tsv = freshet_side(["--input", prepare_data(options.rows, "tsv").path], options.threads, "TSV")
+    for kind, name in (("json", "JSON"), ("tfrecord", "TF_EXAMPLE")):
+        data = prepare_data(options.rows, kind)
+        arguments = ["--input", data.path, "--set", f"data_config {{ format: {name} }}"]
+        sides = compare(tsv, freshet_side(arguments, options.threads, name), data, options.runs)
+        losses = {freshet_loss(run, data) for runs in sides for run in runs}
+        if len(losses) != 1:
+            raise BenchError(f"{name} and TSV gave different losses: {losses}")
+
+
+def bench_features(options: argparse.Namespace) -> None:
+    flags = ["--benchmark_format=json", "--benchmark_min_time=0.05"]
+    report = measure([DECODE_BENCH, *flags, f"--benchmark_repetitions={options.runs}"])
+    costs: dict[str, list[float]] = {}
+    for result in json.loads(report.stdout)["benchmarks"]:
+        if result.get("error_occurred"):
+            raise BenchError(f"{result['name']}: {result['error_message']}")
+        if result["run_type"] == "iteration":
+            costs.setdefault(result["name"], []).append(result["cpu_time"] / result["keys"])
+    cost = {name: statistics.median(runs) for name, runs in costs.items()}
+    print(f"\nNanoseconds a key, and the ratio to an id: {describe_hardware()}")
+    shapes = ("train/3", "train/300", "decode/3", "decode/300")
+    print(f"  {'work/columns':<18}" + "".join(f"{shape:>14}" for shape in shapes))
+    for name in dict.fromkeys(name.split("/")[0] for name in cost):
+        pairs = ((cost[f"{name}/{shape}"], cost[f"id/{shape}"]) for shape in shapes)
+        print(f"  {name:<18}" + "".join(f"{own:8.1f}{own / base:5.1f}x" for own, base in pairs))
+
+
+def bench_kafka(options: argparse.Namespace) -> None:
+    if not options.beside_broker:
+        rerun_beside_broker()
+        return
+    data = prepare_data(options.rows, "tsv")
     servers = os.environ["FRESHET_TEST_BROKER"]
     say(f"loading {data.rows:,} rows into {options.partitions} partitions")
-    measure([KAFKA_TOOL, "load", servers, TOPIC, str(options.partitions), data.tsv])
+    measure([KAFKA_TOOL, "load", servers, TOPIC, str(options.partitions), data.path])
     peer = Side("librdkafka alone", lambda _: [KAFKA_TOOL, "read", servers, TOPIC])
     run_side(peer)  # The broker is slower until Java has compiled its fetch path.
     source = f'kafka_train_input {{ server: "{servers}" topic: "{TOPIC}" }}'
@@ -201,6 +248,16 @@ def rerun_beside_broker() -> None:
         raise BenchError("the Kafka benchmark failed")
 
 
+BENCHMARKS = {
+    "vw": bench_vw,
+    "vw-text": bench_vw_text,
+    "formats": bench_formats,
+    "features": bench_features,
+    "kafka": bench_kafka,
+}
+NAMES = tuple(BENCHMARKS)
+
+
 def positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError("must be at least 1")
@@ -209,7 +266,7 @@ def positive(text: str) -> int:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="vw, kafka (default: both)")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(NAMES)} (all)")
     parser.add_argument("--rows", type=positive, default=5_000_000, help="default: %(default)s")
     parser.add_argument("--runs", type=positive, default=5, help="of each side (default: 5)")
     parser.add_argument("--threads", type=positive, help="Freshet's (default: its own choice)")
@@ -231,14 +288,8 @@ def main() -> None:
     if options.list:
         print(*options.names)
         return
-    data = prepare_data(options.rows)
-    if options.beside_broker:
-        bench_kafka(data, options)
-        return
-    if "vw" in options.names:
-        bench_vw(data, options)
-    if "kafka" in options.names:
-        rerun_beside_broker()
+    for name in ["kafka"] if options.beside_broker else options.names:
+        BENCHMARKS[name](options)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <string_view>
 
+#include "tests/support/tf_example_writer.h"
+
 namespace freshet::bench {
 namespace {
 
@@ -37,6 +39,11 @@ std::uint32_t id_of(std::size_t column, std::uint32_t rank) {
   std::uint32_t id = (rank + static_cast<std::uint32_t>(mix(column))) * 0x9E3779B1U;
   id = (id ^ (id >> 15)) * 0x85EBCA6BU;
   return id ^ (id >> 13);
+}
+
+std::string column_name(std::size_t column) {
+  return column < kCountColumns ? "count" + std::to_string(column + 1)
+                                : "id" + std::to_string(column + 1 - kCountColumns);
 }
 
 // The area under x^-1.1 from `x` to infinity, over 10.
@@ -122,6 +129,34 @@ void append_vw(const CriteoRow& row, std::string& text) {
     append_cell(column, row.ranks[column], text);
   }
   text += '\n';
+}
+
+void append_json(const CriteoRow& row, std::string& text) {
+  text += row.clicked ? R"({"clicked":1)" : R"({"clicked":0)";
+  for (std::size_t column = 0; column < kColumns; ++column) {
+    if (row.ranks[column] == 0) continue;
+    const std::string_view quote = column < kCountColumns ? "" : "\"";
+    text.append(",\"").append(column_name(column)).append("\":").append(quote);
+    append_cell(column, row.ranks[column], text);
+    text += quote;
+  }
+  text += "}\n";
+}
+
+void append_tfrecord(const CriteoRow& row, std::string& text) {
+  std::string features;
+  testing::append_feature<std::int64_t>(features, "clicked", {row.clicked ? 1 : 0});
+  for (std::size_t column = 0; column < kColumns; ++column) {
+    if (row.ranks[column] == 0) continue;
+    std::string cell;
+    append_cell(column, row.ranks[column], cell);
+    if (column < kCountColumns) {
+      testing::append_feature<std::int64_t>(features, column_name(column), {std::stoll(cell)});
+    } else {
+      testing::append_feature<std::string>(features, column_name(column), {cell});
+    }
+  }
+  text += testing::tfrecord_frame(testing::tf_example(features));
 }
 
 }  // namespace freshet::bench

@@ -41,8 +41,10 @@ class CriteoRows {
 // Within a column, different ranks have different text.
 void append_cell(std::size_t column, std::uint32_t rank, std::string& text);
 
-// Each appends one line, with its newline.
+// Each appends one record, with its line end or frame. Empty cells are left out where they can be.
 void append_tsv(const CriteoRow& row, std::string& text);
 void append_vw(const CriteoRow& row, std::string& text);
+void append_json(const CriteoRow& row, std::string& text);
+void append_tfrecord(const CriteoRow& row, std::string& text);
 
 }  // namespace freshet::bench

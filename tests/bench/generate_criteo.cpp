@@ -1,11 +1,11 @@
-// Writes the same Criteo-shaped rows as TSV and as Vowpal Wabbit text, and describes them in one
-// line of JSON.
+// Writes Criteo-shaped rows in one format, and describes them in one line of JSON.
 
 #include <fmt/core.h>
 
 #include <charconv>
 #include <cstdio>
 #include <fstream>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -81,21 +81,21 @@ std::uint64_t parse_number(std::string_view text) {
   return number;
 }
 
-void generate(std::uint64_t count, std::uint64_t seed, const char* tsv_path, const char* vw_path) {
+void generate(std::uint64_t count, std::uint64_t seed, const std::string& format,
+              const char* path) {
   constexpr std::uint64_t kRowsPerWrite = 2048;
+  const std::map<std::string, decltype(&append_tsv)> writers{
+      {"tsv", append_tsv}, {"vw", append_vw}, {"json", append_json}, {"tfrecord", append_tfrecord}};
+  if (!writers.contains(format)) throw Error("there is no format " + format);
+  const auto append = writers.at(format);
   CriteoRows rows(seed);
   Census census;
-  Output tsv(tsv_path);
-  Output vw(vw_path);
+  Output output(path);
   for (std::uint64_t done = 1; done <= count; ++done) {
     const CriteoRow row = rows.next();
     census.count(row);
-    append_tsv(row, tsv.text());
-    append_vw(row, vw.text());
-    if (done % kRowsPerWrite == 0 || done == count) {
-      tsv.flush();
-      vw.flush();
-    }
+    append(row, output.text());
+    if (done % kRowsPerWrite == 0 || done == count) output.flush();
   }
   fmt::print("{}\n", census.json());
 }
@@ -106,7 +106,7 @@ void generate(std::uint64_t count, std::uint64_t seed, const char* tsv_path, con
 int main(int argc, char** argv) {
   using freshet::bench::parse_number;
   if (argc != 5) {
-    std::fputs("usage: generate_criteo ROWS SEED TSV_FILE VW_FILE\n", stderr);
+    std::fputs("usage: generate_criteo ROWS SEED tsv|vw|json|tfrecord FILE\n", stderr);
     return 2;
   }
   try {

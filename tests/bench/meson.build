@@ -1,6 +1,6 @@
-criteo_rows = static_library('criteo_rows', 'criteo_rows.cpp',
-  include_directories: includes, build_by_default: false)
-
-executable('generate_criteo', 'generate_criteo.cpp',
-  include_directories: includes, link_with: criteo_rows, dependencies: dependency('fmt'),
+executable('generate_criteo', 'generate_criteo.cpp', 'criteo_rows.cpp', '../../engine/support/crc32c.cpp',
+  include_directories: includes, dependencies: [dependency('fmt'), dependency('libisal')],
   build_by_default: false)
+
+executable('decode_bench', 'decode_bench.cpp',
+  dependencies: [freshet_core_dep, dependency('benchmark')], build_by_default: false)

@@ -1,4 +1,4 @@
-#include "engine/features/hashing.h"
+#include "engine/support/hashing.h"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -53,6 +53,46 @@ TEST(Hashing, CombiningMatchesTensorFlow) {
   for (const Json& test : golden()["fingerprint_cat64"]) {
     EXPECT_EQ(combine_fingerprints(as_unsigned(test["a"]), as_unsigned(test["b"])),
               as_unsigned(test["result"]));
+  }
+}
+
+// Integers cross as themselves here. A ComboFeature turns them into text first.
+TEST(Hashing, CrossesMatchTensorFlow) {
+  for (const Json& test : golden()["crosses"]) {
+    std::vector<Json> columns = test["columns"];
+    std::ranges::stable_partition(columns,
+                                  [](const Json& column) { return column["dense"] == false; });
+    for (const Json& result : test["results"]) {
+      const std::uint64_t buckets = as_unsigned(result["num_buckets"]);
+      for (std::size_t row = 0; row < result["ids"].size(); ++row) {
+        std::vector<std::uint64_t> hashes{as_unsigned(result["hash_key"])};
+        for (const Json& column : columns) {
+          for (const std::uint64_t prefix : std::exchange(hashes, {})) {
+            for (const Json& value : column["rows"][row]) {
+              hashes.push_back(combine_fingerprints(
+                  prefix, column["dtype"] == "string" ? fingerprint(value.get<std::string>())
+                                                      : as_signed(value)));
+            }
+          }
+        }
+        ASSERT_EQ(hashes.size(), result["ids"][row].size());
+        for (std::size_t i = 0; i < hashes.size(); ++i) {
+          EXPECT_EQ(hash_bucket(hashes[i], buckets == 0 ? kExactModulus : buckets),
+                    as_unsigned(result["ids"][row][i]));
+        }
+      }
+    }
+  }
+}
+
+TEST(Hashing, CrossesMatchThoseThatTfContribPublished) {
+  for (const Json& test : golden()["published_crosses"]) {
+    const auto combine = test["hash_key"].is_null() ? combine_as_tf_contrib : combine_fingerprints;
+    std::uint64_t hash = kCrossHashKey;
+    for (const Json& value : test["values"])
+      hash = combine(hash, fingerprint(value.get<std::string>()));
+    const std::uint64_t buckets = as_unsigned(test["num_buckets"]);
+    EXPECT_EQ(hash_bucket(hash, buckets == 0 ? kExactModulus : buckets), as_unsigned(test["id"]));
   }
 }
 

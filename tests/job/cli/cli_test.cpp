@@ -94,6 +94,30 @@ TEST_F(Cli, FeaturesShowsKeysAndRejections) {
   EXPECT_EQ(Json::parse(lines.at(1))["rejected"], "expected 6 cells, found 1");
 }
 
+TEST_F(Cli, WritesRejectedRecordsWithPlaceAndCause) {
+  const std::string dirty = dir_.write("dirty.csv", "bad \"one\"\n\xFF\n" + to_csv(clicks_));
+  run(training(dirty, {"--rejected", dir_ / "rejected"}));
+  const Words lines = lines_of(read_file(dir_ / "rejected"));
+  ASSERT_EQ(lines.size(), 2);
+  EXPECT_EQ(Json::parse(lines[0]), (Json{{"origin", dirty},
+                                         {"offset", 1},
+                                         {"cause", "expected 6 cells, found 1"},
+                                         {"record", "bad \"one\""}}));
+  EXPECT_EQ(Json::parse(lines[1])["record_hex"], "ff");
+}
+
+TEST_F(Cli, FindsTheHeaderBelowATitle) {
+  run(training(data_));
+  const std::string expected = model_bits(model_);
+  model_ = dir_ / "titled";
+  dir_.write("data.csv",
+             "\xEF\xBB\xBFReport, \"draft\r\n\r\nLABEL ,Time,user,tags,price,weight\r\n" +
+                 to_csv(clicks_) + ",,,,,\n");
+  EXPECT_THAT(run(training(data_, {"--set", "data_config { with_header: true }"})).err,
+              HasSubstr("header is on line 3"));
+  EXPECT_TRUE(model_bits(model_) == expected);
+}
+
 TEST_F(Cli, NamesTheCauseAndExitsByKind) {
   const auto expect = [](const Words& words, int status, const std::string& cause) {
     const Exit exit = run(words);

@@ -5,6 +5,7 @@
 
 #include "sources/file/input_buffer.h"
 #include "sources/kafka/kafka_producer.h"
+#include "sources/kafka/kafka_source.h"
 #include "tests/sources/kafka/broker.h"
 #include "tests/support/clicks.h"
 #include "tests/support/program.h"
@@ -107,6 +108,34 @@ TEST_F(FromKafka, KillsAndThreadsChangeNoBit) {
   const auto often = training("killed", "--set", "train_config { save_checkpoints_steps: 200 }");
   EXPECT_EQ(train_with_kills(often, dir_ / "killed", 20), 20);
   EXPECT_TRUE(model_bits(dir_ / "killed") == expected);
+}
+
+TEST_F(FromKafka, RejectedRecordsGoToATopicOfTheirOwn) {
+  const std::string rejects = create_topic(1);
+  const std::string json = R"({"label":1,"time":5,"user":"ann","weight":1})";
+  const Exit exit =
+      run({"train", dir_.write("config", kClickConfig), "--until-end", "--model-dir",
+           dir_ / "model", "--set",
+           publish(std::array{json, std::string("oops"), json}) + " data_config { format: JSON }" +
+               fmt::format("kafka_rejected_output {{ server: '{}' topic: '{}' }}", servers(),
+                           rejects)});
+  EXPECT_EQ(exit.number("examples"), 2);
+
+  KafkaOptions options;
+  options.servers = servers();
+  options.topic = rejects;
+  options.until_end = true;
+  const Logger log = [](LogLevel, std::string_view) {};
+  const auto source = make_kafka_source(options);
+  Positions positions;
+  source->open(positions, log);
+  RecordBatch batch;
+  while (source->read(batch, std::chrono::seconds(1)) && batch.size() == 0) batch.reset();
+  ASSERT_EQ(batch.size(), 1);
+  EXPECT_THAT(
+      std::string(batch.bytes(0)),
+      ::testing::HasSubstr(
+          R"("partition":0,"offset":1,"cause":"\"oops\" is not one JSON object","record":"oops")"));
 }
 
 TEST_F(FromKafka, AMissingTopicIsNamed) {

@@ -7,11 +7,13 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <string_view>
 
-#include "engine/config/feature_settings.h"
-
 namespace freshet {
+
+// The modulus of hashes that are not folded into buckets.
+inline constexpr std::uint64_t kExactModulus = std::numeric_limits<std::int64_t>::max();
 
 inline constexpr std::uint64_t kCrossHashKey = 0xDECAFCAFFE;
 
@@ -61,6 +63,13 @@ constexpr std::uint64_t combine_fingerprints(std::uint64_t left, std::uint64_t r
   return mix_high_bits(mix_high_bits(both * kMultiplier) * kMultiplier);
 }
 
+// What tf.contrib combined with when it was given no hash key. It mixes badly, and serves only to
+// match the keys of such models.
+constexpr std::uint64_t combine_as_tf_contrib(std::uint64_t left, std::uint64_t right) {
+  const auto shifted = static_cast<std::uint64_t>(static_cast<std::int64_t>(left) >> 4);
+  return left ^ (right + 0x9E3779B97F4A7800 + (left << 10) + shifted);
+}
+
 // hash mod (2^63 - 1), without a division.
 constexpr std::uint64_t exact_key(std::uint64_t hash) {
   const std::uint64_t sum = (hash & kExactModulus) + (hash >> 63);
@@ -71,5 +80,11 @@ constexpr std::uint64_t exact_key(std::uint64_t hash) {
 constexpr std::uint64_t hash_bucket(std::uint64_t hash, std::uint64_t modulus) {
   return modulus == kExactModulus ? exact_key(hash) : hash % modulus;
 }
+
+// For hash maps of names.
+struct TextHash {
+  using is_avalanching = void;
+  std::size_t operator()(std::string_view text) const { return fingerprint(text); }
+};
 
 }  // namespace freshet
