@@ -55,7 +55,7 @@ std::unique_ptr<Source> make_file_input(const DataSettings& data, const std::str
   }
   LineOptions lines;
   if (data.format == RecordFormat::kCsv) lines = csv_lines(data, purpose);
-  if (data.format == RecordFormat::kLibsvm) lines.comment = "#";
+  if (data.format == RecordFormat::kLibsvm) lines.comment = std::string("#");
   return make_file_source({patterns, passes, [lines] { return make_line_framer(lines); }});
 }
 

@@ -31,6 +31,17 @@ constexpr std::size_t kTextPerByte = 4;
 
 std::string_view text_of(protozero::data_view view) { return {view.data(), view.size()}; }
 
+// Takes a field of under 128 bytes off the front of a message, if it is the one asked for.
+[[gnu::always_inline]] inline bool take_short(std::string_view& message, std::uint32_t field,
+                                              std::string_view& content) {
+  if (message.size() < 2 || static_cast<unsigned char>(message[0]) != field) return false;
+  const std::size_t size = static_cast<unsigned char>(message[1]);
+  if (size >= 128 || size + 2 > message.size()) return false;
+  content = {message.data() + 2, size};
+  message.remove_prefix(size + 2);
+  return true;
+}
+
 // Calls visit(view) for each occurrence of one field, and skips the others.
 template <class Visit>
 [[gnu::always_inline]] inline void for_each_field(protozero::data_view message, std::uint32_t field,
@@ -71,9 +82,38 @@ class TfExampleFormat final : public Format {
     std::size_t count = 0;
     Cell first;
     std::vector<Cell>* list = nullptr;
+
+    [[nodiscard]] Cell cell() const {
+      return list != nullptr ? Cell(std::span<const Cell>(*list)) : first;
+    }
   };
 
+  // Most entries are a name and one short value, in that order. Returns false for any other.
+  bool read_plain_entry(std::string_view entry, Row& row) {
+    std::string_view name;
+    std::string_view feature;
+    if (!take_short(entry, kEntryName, name) || !take_short(entry, kEntryValue, feature) ||
+        !entry.empty()) {
+      return false;
+    }
+    const FieldId field = index_.find(name);
+    if (field >= FieldIndex::kParent) return true;
+    std::string_view rest = feature;
+    std::string_view list;
+    std::string_view value;
+    if (take_short(rest, kBytesList, list) && take_short(list, kContent, value) && list.empty() &&
+        rest.empty()) {
+      row.cells[field] = Cell(value);
+    } else {
+      Values values;
+      read_feature({feature.data(), feature.size()}, values);
+      row.cells[field] = values.cell();
+    }
+    return true;
+  }
+
   void read_entry(protozero::data_view entry, Row& row) {
+    if (read_plain_entry(text_of(entry), row)) return;
     std::string_view name;
     protozero::data_view feature;
     int features = 0;
@@ -97,8 +137,7 @@ class TfExampleFormat final : public Format {
     } else {
       for_each_field(entry, kEntryValue, read);
     }
-    row.cells[field] =
-        values.list != nullptr ? Cell(std::span<const Cell>(*values.list)) : values.first;
+    row.cells[field] = values.cell();
   }
 
   void read_feature(protozero::data_view feature, Values& values) {

@@ -12,11 +12,25 @@
 #include <optional>
 #include <thread>
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace freshet {
 namespace {
 
 constexpr std::chrono::milliseconds kReadWait{100};  // Also how long a stop may take to notice.
 constexpr int kMaxDefaultThreads = 8;                // More than this outrun the one learner.
+
+// ThreadSanitizer cannot see inside oneTBB, so it is told when a task changes hands.
+#ifdef __SANITIZE_THREAD__
+char task_handover;
+void note_task_given() { __tsan_release(&task_handover); }
+void note_task_taken() { __tsan_acquire(&task_handover); }
+#else
+void note_task_given() {}
+void note_task_taken() {}
+#endif
 
 // oneTBB complains on stderr if asked for more workers than it has.
 int worker_count(int threads) {
@@ -51,6 +65,7 @@ class Pipeline::Ring {
     signal(reader_wakeup_, [&] { closing_ = true; });
     reader_.join();
     if (workers_ > 0) arena_.execute([&] { tasks_.wait(); });
+    const std::scoped_lock after_the_last_task(mutex_);
   }
 
   Status consume(const Consumer& consumer, std::chrono::milliseconds max_wait) {
@@ -168,7 +183,12 @@ class Pipeline::Ring {
     ExampleDecoder* decoder = idle_decoders_.back();
     idle_decoders_.pop_back();
     lock.unlock();
-    arena_.enqueue(tasks_.defer([this, decoder] { decode_all(*decoder); }));
+    tbb::task_handle task = tasks_.defer([this, decoder] {
+      note_task_taken();
+      decode_all(*decoder);
+    });
+    note_task_given();
+    arena_.enqueue(std::move(task));
     lock.lock();
   }
 

@@ -20,6 +20,11 @@ constexpr double kMaxUnusableShare = 0.5;
 constexpr double kMaxAmbiguousShare = 0.01;
 constexpr milliseconds kMinStandstill = std::chrono::minutes(1);
 
+// Spreadsheets number the days of 1982 to 2064 from 30,000 to 60,000.
+bool looks_like_day_count(std::int64_t time_ms) {
+  return time_ms >= 30'000'000 && time_ms <= 60'000'000;
+}
+
 }  // namespace
 
 Timekeeper::Timekeeper(const Settings& settings, Progress& progress, const Logger& log)
@@ -51,6 +56,14 @@ void Timekeeper::assign_steps(const RecordBatch& records, const ExampleBatch& ba
     progress_.recent_unusable_times.add(unusable);
     progress_.recent_ambiguous_times.add(example.time.fault == RecordTime::Fault::kAmbiguous);
     if (unusable) report_unusable(records, batch, example, tick);
+    if (before_ms == 0 && looks_like_day_count(example.time.ms)) {
+      warnings_.warn([&] {
+        return fmt::format(
+            "{}: the first time is read as {} s since 1970; if it is a spreadsheet's count of "
+            "days, save the column as dates",
+            describe_place(records, example.record), example.time.ms / 1000);
+      });
+    }
     if (tick == StreamClock::Tick::kJumped) {
       jumps_.warn([&] {
         return fmt::format("{}: stream time jumped {} s ahead, which counts as max_gap_secs ({} s)",

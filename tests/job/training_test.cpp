@@ -93,6 +93,11 @@ TEST_F(Training, StopsOnAmbiguousDates) {
             1'706'745'600'000);
 }
 
+TEST_F(Training, QuestionsTimesThatLookLikeSpreadsheetDays) {
+  train("1,45352,u,,1,1\n");
+  EXPECT_THAT(log_, HasSubstr("count of days"));
+}
+
 TEST_F(Training, ABadRecordCostsOnlyItself) {
   const std::vector<Click> clicks = make_clicks(400);
   const std::vector<std::string> bad{

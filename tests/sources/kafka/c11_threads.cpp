@@ -44,7 +44,9 @@ pthread_cond_t* posix(cnd_t* condition) { return reinterpret_cast<pthread_cond_t
 extern "C" {
 
 // librdkafka is not instrumented, so its atomic reference counts look like races.
-const char* __tsan_default_suppressions() { return "race:librdkafka.so\ndeadlock:librdkafka.so\n"; }
+const char* __tsan_default_suppressions() {
+  return "race:librdkafka.so\ndeadlock:librdkafka.so\nrace_top:tbb::detail\n";
+}
 
 int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
   return status(pthread_create(thread, nullptr, run_thread, new Start{function, argument}));
