@@ -20,7 +20,7 @@ static_assert(RecordBatch::kPadding >= simdjson::SIMDJSON_PADDING);
 constexpr int kMaxDepth = 64;
 
 template <class T>
-[[gnu::always_inline]] inline T checked(simdjson::simdjson_result<T>&& result) {
+[[gnu::always_inline]] inline T checked(simdjson::simdjson_result<T> result) {
   if (result.error() != simdjson::SUCCESS) {
     reject("it is not valid JSON: {}", simdjson::error_message(result.error()));
   }
@@ -56,7 +56,7 @@ class JsonFormat final : public Format {
   // Without a row, it only checks the syntax.
   void read_object(json::object object, Row* row, int depth) {
     for (auto member : object) {
-      json::field field = checked(std::move(member));
+      json::field field = checked(member);
       std::string_view name = name_of(field);
       json::value& value = field.value();
       const std::size_t parent_length = path_.size();
@@ -120,7 +120,7 @@ class JsonFormat final : public Format {
     }
     std::vector<Cell>* items = wanted ? &lists_.open() : nullptr;
     for (auto element : checked(value.get_array())) {
-      json::value item = checked(std::move(element));
+      json::value item = checked(element);
       const Cell cell = read_value(item, id, depth + 1);
       if (wanted) lists_.append(*items, cell);
     }
