@@ -64,11 +64,20 @@ class VwFeatures final : public Feature {
     const float scale = colon == kNotFound ? 1 : column_.real<float>(head.substr(colon + 1), row);
     text.remove_prefix(head.size());
 
-    if (scale == 1 && text.find(':') == kNotFound) {
+    // Bare names with spaces between them are the common case, and need no check for each key.
+    constexpr std::size_t kMaxPlainBytes = 4096;
+    const std::size_t most = text.size() / 2 + 1;
+    const auto lacks = [&](char c) { return text.find(c) == kNotFound; };
+    if (scale == 1 && text.size() <= kMaxPlainBytes && most <= out.keys.left() && lacks(':') &&
+        lacks('\t') && lacks('\r') && lacks('\n')) {
       const TableId table = settings_.table;
-      return words_.for_each_piece(text, [&](std::string_view word) {
-        if (!word.empty()) out.keys.add(table, exact_key(fingerprint(word) ^ space));
-      });
+      FeatureKey* key = out.keys.extend(most);
+      const FeatureKey* const room_end = key + most;
+      spaces_.for_each_piece(
+          text, [&](std::string_view word) __attribute__((always_inline)) {
+            if (!word.empty()) *key++ = {exact_key(fingerprint(word) ^ space), 1, table, 1};
+          });
+      return out.keys.truncate(out.keys.size() - static_cast<std::size_t>(room_end - key));
     }
     words_.for_each_token(column_, Cell(text), [&](std::string_view word) {
       const auto [hash, value] = read_word(word);
@@ -87,6 +96,7 @@ class VwFeatures final : public Feature {
 
   const FeatureSettings& settings_;
   Column column_;
+  Splitter spaces_{" "};
   Splitter words_{kBlanks};
 };
 

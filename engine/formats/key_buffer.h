@@ -42,6 +42,9 @@ class KeyBuffer {
                 (size_ + kMaxKeysPerExample - limit_) * sizeof(FeatureKey));
   }
 
+  // How many more keys this example may have.
+  [[nodiscard]] std::size_t left() const { return limit_ - size_; }
+
   // Adds keys for the caller to fill in. Throws BadRecord past the limit for one example.
   FeatureKey* extend(std::size_t count) {
     if (size_ + count > room_) [[unlikely]]

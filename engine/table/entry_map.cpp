@@ -117,6 +117,10 @@ void EntryMap::work(std::size_t number, std::size_t live) {
 
 void EntryMap::begin_rebuild(std::size_t slots) {
   current_ = std::make_shared<Generation>(slots, slot_bytes_);
+  // Beyond the roomy sizes, new memory may come only as fast as the old is given back.
+  if (slots <= kRoomyBytes / slot_bytes_ / kSegments + 1) {
+    current_->pages.populate_in_background(kSegments * current_->segment_bytes);
+  }
   next_ = 0;
   whole_ = {};
 }

@@ -27,6 +27,17 @@ Pages::Pages(std::size_t bytes) {
   data_ = static_cast<std::byte*>(address);
 }
 
+void Pages::populate_in_background(std::size_t bytes) {
+  constexpr std::size_t kWorthAThread = 8 * kHugePage;
+  if (bytes < kWorthAThread) return;
+  // Where no thread can be had, the task is never run, and nothing is lost but time.
+  populating_ = std::async(std::launch::async | std::launch::deferred, [data = data_, bytes] {
+    for (std::size_t page = bytes / kHugePage; page-- > 0;) {
+      madvise(data + page * kHugePage, kHugePage, MADV_POPULATE_WRITE);
+    }
+  });
+}
+
 void Pages::release_front(std::size_t bytes) {
   const std::size_t end = bytes / kHugePage * kHugePage;
   if (end <= released_) return;

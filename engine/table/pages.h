@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <future>
 #include <memory>
 
 namespace freshet {
@@ -16,6 +17,10 @@ class Pages {
   // Gives back the whole huge pages among the first `bytes`, which are not to be used again.
   void release_front(std::size_t bytes);
 
+  // Has another thread fault the first `bytes` in, from the back, while the caller fills them from
+  // the front. New pages can cost more than what is written to them.
+  void populate_in_background(std::size_t bytes);
+
  private:
   struct Unmap {
     std::size_t bytes;
@@ -25,6 +30,7 @@ class Pages {
   std::unique_ptr<void, Unmap> mapping_;
   std::byte* data_;
   std::size_t released_ = 0;
+  std::future<void> populating_;  // Last, so that it ends before the memory goes.
 };
 
 }  // namespace freshet
