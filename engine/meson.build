@@ -7,6 +7,7 @@ library_sources += files(
   'config/read_feature.cpp',
   'config/read_features.cpp',
   'config/read_kafka.cpp',
+  'config/read_training.cpp',
   'config/vocabulary.cpp',
   'features/column.cpp',
   'features/combo_feature.cpp',
@@ -28,9 +29,6 @@ library_sources += files(
   'formats/separator_scan.cpp',
   'formats/sparse_formats.cpp',
   'formats/tf_example_format.cpp',
-  'model/ftrl_learner.cpp',
-  'model/ftrl_model.cpp',
-  'model/model.cpp',
   'pipeline/pipeline.cpp',
   'pipeline/quality.cpp',
   'pipeline/record_batch.cpp',
@@ -49,3 +47,4 @@ library_sources += files(
   'table/table_walk.cpp',
 )
 subdir('config')
+subdir('model')

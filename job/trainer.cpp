@@ -33,6 +33,7 @@ PipelineOptions pipeline_options(const Trainer::Parts& parts) {
 
 void report_totals(const Progress& progress, LiveModel& live, Metrics& metrics) {
   progress.quality.report(live.settings().model.loss, metrics);
+  live.model().report(metrics);
   metrics.rejected = progress.rejected;
   metrics.unknown_ids = progress.unknown_ids;
   const TableSet& tables = live.model().tables();

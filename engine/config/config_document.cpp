@@ -190,6 +190,12 @@ void ConfigDocument::fail(const ConfigField& field, std::string_view problem) co
   throw ConfigError(describe(field, problem));
 }
 
+void ConfigDocument::require_within(const ConfigField& field, double value, double low,
+                                    double high) const {
+  require(value >= low && value <= high, field,
+          fmt::format("must be from {:g} to {:g}, not {:g}", low, high, value));
+}
+
 std::vector<std::string> ConfigDocument::check_support() const {
   std::vector<std::string> ignored;
   check_support(config_, ignored);

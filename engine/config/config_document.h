@@ -35,6 +35,13 @@ class ConfigDocument {
   void require(bool condition, const ConfigField& field, std::string_view problem) const {
     if (!condition) fail(field, problem);
   }
+  // Returns the value, unless it is out of range or NaN.
+  template <class T>
+  T within(const ConfigField& field, T value, std::type_identity_t<T> low,
+           std::type_identity_t<T> high) const {
+    require_within(field, value, low, high);
+    return value;
+  }
 
   // Fails on the first field that is not implemented, and lists those that have no effect.
   [[nodiscard]] std::vector<std::string> check_support() const;
@@ -46,6 +53,7 @@ class ConfigDocument {
   };
   class Recorder;
 
+  void require_within(const ConfigField& field, double value, double low, double high) const;
   void merge(const ConfigText& layer);
   void check_support(const google::protobuf::Message& message,
                      std::vector<std::string>& ignored) const;

@@ -15,7 +15,8 @@ constexpr std::array kFeatureNames{
     "id sequence", "number sequence", "expression", "libsvm pairs", "VW namespaces"};
 constexpr std::array kFormatNames{"CSV", "JSON", "TF_EXAMPLE", "LIBSVM", "VW"};
 constexpr std::array kCombinerNames{"sum", "mean", "sqrtn", "max", "min"};
-constexpr std::array kLossNames{"logistic", "squared", "squared sigmoid"};
+constexpr std::array kLossNames{"logistic", "squared",      "squared sigmoid",
+                                "hinge",    "smooth hinge", "Poisson"};
 
 template <class Names, class Enum>
 std::string_view name_of(const Names& names, Enum value) {
@@ -54,6 +55,17 @@ std::string describe_input(const Settings& settings) {
     return fmt::format("topic {} at {}", settings.kafka->topic, settings.kafka->servers);
   }
   return settings.input_path.empty() ? "none; give --input, or push records" : settings.input_path;
+}
+
+std::string describe_sdca(const SdcaSettings& sdca) {
+  std::vector<std::string> window;
+  if (sdca.window_examples > 0) window.push_back(fmt::format("{} examples", sdca.window_examples));
+  if (sdca.window_steps > 0) window.push_back(fmt::format("{} steps", sdca.window_steps));
+  return fmt::format(
+      "SDCA (l1 {}, l2 {}, a window of {} that {} what leaves, {} more {}visits an example, "
+      "{} partitions, target gap {})",
+      sdca.l1, sdca.l2, fmt::join(window, " or "), sdca.forgets ? "forgets" : "keeps",
+      sdca.visits_per_example, sdca.adaptive ? "adaptive " : "", sdca.partitions, sdca.target_gap);
 }
 
 }  // namespace
@@ -108,6 +120,8 @@ std::string describe_step(const Settings& settings) {
 }
 
 std::string describe_optimizer(const ModelSettings& model) {
+  if (model.kind == ModelKind::kSelfTuningFtrl) return "FTRL that tunes itself";
+  if (model.kind == ModelKind::kSdca) return describe_sdca(model.sdca);
   const FtrlParams& ftrl = model.ftrl;
   return fmt::format("FTRL (rate {}, power {}, l1 {}, l2 with beta {}, shrinkage {})", ftrl.rate,
                      -ftrl.power, ftrl.l1, ftrl.l2, ftrl.l2_shrinkage);

@@ -3,86 +3,11 @@
 #include <fmt/format.h>
 #include <google/protobuf/text_format.h>
 
-#include <cmath>
-
 #include "engine/config/sections.h"
 #include "engine/config/vocabulary.h"
 
 namespace freshet {
 namespace {
-
-constexpr double kDefaultSaveSecs = 60;
-constexpr double kMaxSaveSecs = 1e9;
-
-// Suits click data with ids and small numbers: alpha 0.1, beta 1, lambda2 1.
-constexpr FtrlParams kDefaultFtrl{.rate = 0.1F, .l2 = 5.5F, .initial_accumulator = 0};
-
-FtrlParams read_ftrl(const ConfigDocument& document, const proto::FtrlOptimizer& ftrl) {
-  const auto within = [&](const ConfigField& field, float value, float low, float high) {
-    document.require(value >= low && value <= high, field,
-                     fmt::format("must be from {:g} to {:g}, not {:g}", low, high, value));
-    return value;
-  };
-  constexpr float kMax = 1e12F;
-  document.require(ftrl.learning_rate().has_constant_learning_rate(), {ftrl, "learning_rate"},
-                   "write learning_rate { constant_learning_rate { learning_rate: 0.1 } }");
-  const auto& constant = ftrl.learning_rate().constant_learning_rate();
-  FtrlParams params;
-  params.rate = within({constant, "learning_rate"}, constant.learning_rate(), 1 / kMax, kMax);
-  params.power = -within({ftrl, "learning_rate_power"}, ftrl.learning_rate_power(), -kMax, 0);
-  params.l1 = within({ftrl, "l1_reg"}, ftrl.l1_reg(), 0, kMax);
-  params.l2 = within({ftrl, "l2_reg"}, ftrl.l2_reg(), 0, kMax) +
-              within({ftrl, "beta"}, ftrl.beta(), 0, kMax) / (2 * params.rate);
-  params.l2_shrinkage = within({ftrl, "l2_shrinkage_reg"}, ftrl.l2_shrinkage_reg(), 0, kMax);
-  params.initial_accumulator =
-      within({ftrl, "initial_accumulator_value"}, ftrl.initial_accumulator_value(), 0, kMax);
-  return params;
-}
-
-void read_loss(const ConfigDocument& document, Settings& settings) {
-  const proto::ModelConfig& model = document.config().model_config();
-  switch (model.loss_type()) {
-    case proto::ModelConfig::BINARY_CROSS_ENTROPY_LOSS:
-      document.require(!document.config().data_config().has_sample_weight(), {model, "loss_type"},
-                       "ignores sample_weight; CLASSIFICATION is the weighted form");
-      [[fallthrough]];
-    case proto::ModelConfig::CLASSIFICATION:
-      settings.model.loss = LossType::kLogistic;
-      break;
-    case proto::ModelConfig::L2_LOSS:
-      settings.model.loss = LossType::kSquared;
-      break;
-    case proto::ModelConfig::SIGMOID_L2_LOSS:
-      settings.model.loss = LossType::kSigmoidSquared;
-      break;
-  }
-}
-
-void read_training(const ConfigDocument& document, Settings& settings) {
-  const proto::TrainConfig& train = document.config().train_config();
-  settings.model.bias = document.config().model_config().linear().bias();
-  settings.model.ftrl = kDefaultFtrl;
-  if (!train.optimizer_config().empty()) {
-    document.require(train.optimizer_config_size() == 1, {train, "optimizer_config"},
-                     "a Linear model has one optimizer");
-    const proto::Optimizer& optimizer = train.optimizer_config(0);
-    document.require(optimizer.has_ftrl_optimizer(), {optimizer}, "names no optimizer");
-    settings.model.ftrl = read_ftrl(document, optimizer.ftrl_optimizer());
-  }
-
-  settings.train = {.num_steps = train.num_steps(),
-                    .save_steps = train.save_checkpoints_steps(),
-                    .save_secs = train.save_checkpoints_secs(),
-                    .keep_checkpoints = train.keep_checkpoint_max()};
-  const ConfigField save_secs{train, "save_checkpoints_secs"};
-  document.require(settings.train.save_secs >= 0 && settings.train.save_secs <= kMaxSaveSecs,
-                   save_secs, "must be a positive number of seconds");
-  document.require(settings.train.save_steps == 0 || settings.train.save_secs == 0, save_secs,
-                   "cannot be set together with save_checkpoints_steps");
-  if (settings.train.save_steps == 0 && settings.train.save_secs == 0) {
-    settings.train.save_secs = kDefaultSaveSecs;
-  }
-}
 
 void inline_vocabulary(proto::FeatureConfig& feature) {
   if (feature.vocab_list().empty() && !feature.vocab_file().empty() &&

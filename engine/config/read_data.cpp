@@ -171,6 +171,10 @@ void read_data(const ConfigDocument& document, Settings& settings) {
   if (config.has_sample_weight()) {
     data.weight = find_field(document, {config, "sample_weight"}, data, config.sample_weight());
   }
+  if (config.has_example_id_field()) {
+    data.example_id =
+        find_field(document, {config, "example_id_field"}, data, config.example_id_field());
+  }
 
   const std::string& separator = config.separator();
   document.require(separator.size() == 1 && separator.find_first_of("\"\r\n") == std::string::npos,

@@ -13,6 +13,9 @@ namespace freshet {
 void read_data(const ConfigDocument& document, Settings& settings);
 // Needs the data section.
 void read_features(const ConfigDocument& document, Settings& settings);
+void read_loss(const ConfigDocument& document, Settings& settings);
+// Needs the data section and the loss.
+void read_training(const ConfigDocument& document, Settings& settings);
 // Needs the tables.
 void read_stream(const ConfigDocument& document, Settings& settings);
 KafkaSettings read_kafka(const ConfigDocument& document, const proto::KafkaServer& kafka);

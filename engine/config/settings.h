@@ -34,6 +34,7 @@ struct DataSettings {
   FieldId label = 0;
   std::optional<FieldId> weight;
   std::optional<FieldId> time;
+  std::optional<FieldId> example_id;
 
   char separator = ',';
   bool with_header = false;
@@ -61,10 +62,26 @@ struct TableSettings {
   std::uint64_t steps_to_live = 0;
 };
 
+struct SdcaSettings {
+  double l1 = 0;
+  double l2 = 1;
+  std::uint64_t window_examples = 0;  // 0: no limit, and likewise the next.
+  std::uint64_t window_steps = 0;
+  std::uint32_t visits_per_example = 0;
+  bool adaptive = false;
+  std::uint32_t partitions = 1;
+  double target_gap = 0;
+  bool forgets = false;
+};
+
+enum class ModelKind { kSelfTuningFtrl, kFtrl, kSdca };
+
 struct ModelSettings {
+  ModelKind kind = ModelKind::kSelfTuningFtrl;
   LossType loss = LossType::kLogistic;
   bool bias = true;
   FtrlParams ftrl;
+  SdcaSettings sdca;
 };
 
 struct TrainSettings {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -18,6 +19,9 @@ struct Example {
   float weight = 1;
 };
 
+using ExampleId = std::array<std::int64_t, 2>;
+inline constexpr ExampleId kNoExampleId{};
+
 struct RejectedRecord {
   std::uint32_t record;
   std::string cause;
@@ -28,6 +32,7 @@ struct ExampleBatch {
   std::size_t first_record = 0;
   std::size_t end_record = 0;
   std::vector<Example> examples;
+  std::vector<ExampleId> ids;  // One for each example, if the config has an example_id_field.
   FeatureOutput features;
   std::vector<RejectedRecord> rejected;
   std::string faulty_time;  // The text of the first time that has a fault.
@@ -35,6 +40,7 @@ struct ExampleBatch {
   void reset(std::size_t first) {
     first_record = end_record = first;
     examples.clear();
+    ids.clear();
     features.keys.truncate(0);
     features.unknown_ids = 0;
     rejected.clear();

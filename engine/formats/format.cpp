@@ -16,7 +16,8 @@ std::unique_ptr<Format> make_format(const DataSettings& data, Purpose purpose) {
 std::vector<FieldId> fields_in_use(const DataSettings& data, Purpose purpose) {
   std::vector<FieldId> fields;
   for (FieldId field = 0; field < data.fields.size(); ++field) {
-    const bool teaches = field == data.label || field == data.weight || field == data.time;
+    const bool teaches = field == data.label || field == data.weight || field == data.time ||
+                         field == data.example_id;
     if (data.fields[field].feeds_feature || (teaches && purpose == Purpose::kLearn)) {
       fields.push_back(field);
     }

@@ -11,6 +11,7 @@
 #include "engine/config/settings.h"
 #include "engine/features/example_batch.h"
 #include "engine/table/table_set.h"
+#include "freshet/metrics.h"
 #include "optim/loss.h"
 
 namespace freshet {
@@ -55,6 +56,12 @@ class Model {
   // nothing.
   virtual void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
                      std::span<Score> scores) = 0;
+
+  // Does a slice of the work that the end of a finite input calls for. Returns false if there was
+  // none left.
+  virtual bool settle() { return false; }
+  // Sets the figures that only this kind of model has.
+  virtual void report(Metrics& /*metrics*/) const {}
 
   [[nodiscard]] virtual std::unique_ptr<Scorer> scorer() const = 0;
 

@@ -82,6 +82,12 @@ float* TableSet::find(TableId table, std::uint64_t key) const {
   return live ? row_of(entry) : nullptr;
 }
 
+float* TableSet::edit(TableId table, std::uint64_t key) {
+  float* row = find(table, key);
+  if (row != nullptr && capture_) preserve(*map_.find(table, key, map_.hasher()(table, key)));
+  return row;
+}
+
 void TableSet::restore(TableId table, std::span<const std::int64_t> keys,
                        std::span<const std::int64_t> counts, std::span<const std::int64_t> versions,
                        std::span<const float> rows) {
@@ -105,6 +111,14 @@ void TableSet::restore(TableId table, std::span<const std::int64_t> keys,
     ++(rows.empty() ? counts_[table].waiting : counts_[table].admitted);
     ++live_;
   }
+}
+
+void TableSet::for_each_row(const std::function<void(TableId, std::uint64_t, float*)>& visit) {
+  Cursor cursor;
+  std::size_t slots = std::numeric_limits<std::size_t>::max();
+  scan(cursor, slots, [&](Entry& entry) {
+    if (!stamp::waiting(entry.stamp)) visit(stamp::table(entry.stamp), entry.key, row_of(entry));
+  });
 }
 
 bool TableSet::sweep(std::size_t slots) {

@@ -53,6 +53,11 @@ class TableSet {
   float* touch(const FeatureKey& key);
   // The row of a live key, or null. It changes nothing.
   [[nodiscard]] float* find(TableId table, std::uint64_t key) const;
+  // Like find(), for a row that is about to change without being touched.
+  float* edit(TableId table, std::uint64_t key);
+  void prefetch(TableId table, std::uint64_t key) const {
+    __builtin_prefetch(map_.home(table, key), 1);
+  }
 
   // For filling tables that nobody reads yet. `rows` is empty for waiting keys. restore() throws
   // Error if a key is present.
@@ -60,6 +65,8 @@ class TableSet {
   void restore(TableId table, std::span<const std::int64_t> keys,
                std::span<const std::int64_t> counts, std::span<const std::int64_t> versions,
                std::span<const float> rows);
+  // Likewise. It visits every key that has a row.
+  void for_each_row(const std::function<void(TableId, std::uint64_t key, float* row)>& visit);
 
   // Evicts the expired keys among about this many slots, and frees what memory it can. Returns
   // whether there is more to do.

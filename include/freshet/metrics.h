@@ -19,6 +19,13 @@ struct Metrics {
   double weighted_loss = kNone;  // The mean under the sample weights.
   double auc = kNone;
 
+  // Of the FTRL that tunes itself: the rate of the lane that has done best of late.
+  double leading_rate = kNone;
+  // Of SDCA's window. The gap is divided by the total example weight. It is estimated from a sample
+  // until a finite input is solved, and only then is there an objective.
+  double duality_gap = kNone;
+  double objective = kNone;
+
   // While a job runs, expired keys are counted as live until their memory is swept.
   std::uint64_t keys = 0;
   std::uint64_t waiting_keys = 0;

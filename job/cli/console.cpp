@@ -38,6 +38,8 @@ std::string progress_line(const Metrics& metrics, double rate) {
   std::string line = fmt::format("{} examples  {}/s", count(metrics.examples), count(rate));
   if (!std::isnan(metrics.loss)) line += fmt::format("  loss {:.4f}", metrics.loss);
   if (!std::isnan(metrics.auc)) line += fmt::format("  auc {:.4f}", metrics.auc);
+  if (!std::isnan(metrics.leading_rate)) line += fmt::format("  rate {:g}", metrics.leading_rate);
+  if (!std::isnan(metrics.duality_gap)) line += fmt::format("  gap {:.2g}", metrics.duality_gap);
   line += fmt::format("  keys {}", count(metrics.keys));
   if (metrics.waiting_keys > 0) line += fmt::format("  waiting {}", count(metrics.waiting_keys));
   line += fmt::format("  evicted {}", count(metrics.evicted_keys));
@@ -56,19 +58,25 @@ void show_progress(const std::string& line) {
 }
 
 Json summary(const Metrics& metrics) {
-  return {{"examples", metrics.examples},
-          {"rejected", metrics.rejected},
-          {"loss", metrics.loss},
-          {"auc", metrics.auc},
-          {"keys", metrics.keys},
-          {"waiting_keys", metrics.waiting_keys},
-          {"evicted_keys", metrics.evicted_keys},
-          {"step", metrics.step},
-          {"examples_per_sec", std::llround(metrics.examples_per_sec)},
-          {"weighted_loss", metrics.weighted_loss},
-          {"unknown_ids", metrics.unknown_ids},
-          {"late_times", metrics.late_times},
-          {"unusable_times", metrics.unusable_times}};
+  Json json{{"examples", metrics.examples},
+            {"rejected", metrics.rejected},
+            {"loss", metrics.loss},
+            {"auc", metrics.auc},
+            {"keys", metrics.keys},
+            {"waiting_keys", metrics.waiting_keys},
+            {"evicted_keys", metrics.evicted_keys},
+            {"step", metrics.step},
+            {"examples_per_sec", std::llround(metrics.examples_per_sec)},
+            {"weighted_loss", metrics.weighted_loss},
+            {"unknown_ids", metrics.unknown_ids},
+            {"late_times", metrics.late_times},
+            {"unusable_times", metrics.unusable_times}};
+  for (const auto& [name, value] : {std::pair{"leading_rate", metrics.leading_rate},
+                                    {"objective", metrics.objective},
+                                    {"duality_gap", metrics.duality_gap}}) {
+    if (!std::isnan(value)) json[name] = value;
+  }
+  return json;
 }
 
 }  // namespace
