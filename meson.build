@@ -17,6 +17,7 @@ includes = [include_directories('.'), public_includes]
 
 library_deps = [
   dependency('boost', version: '>=1.81', include_type: 'system'),
+  dependency('eigen3', include_type: 'system'),
   dependency('fmt'),
   dependency('libhwy'),
   dependency('libisal'),

@@ -33,7 +33,6 @@ PipelineOptions pipeline_options(const Trainer::Parts& parts) {
 
 void report_totals(const Progress& progress, LiveModel& live, Metrics& metrics) {
   progress.quality.report(live.settings().model.loss, metrics);
-  live.model().report(metrics);
   metrics.rejected = progress.rejected;
   metrics.unknown_ids = progress.unknown_ids;
   const TableSet& tables = live.model().tables();
@@ -71,13 +70,15 @@ Trainer::~Trainer() {
 
 void Trainer::run() {
   try {
-    const bool failed = learn_until_end() == Pipeline::Status::kFailed;
+    bool failed = false;
+    pipeline_.in_arena([&] { failed = learn_until_end() == Pipeline::Status::kFailed; });
     const bool stopped = stop_requested();
     if (!failed && !stopped) {
       unsaved_ = unsaved_ || progress_.recent_rejections.events > 0;
       tally_.end_input();
       timekeeper_.end_input();
       if (progress_.quality.examples == 0) log_(LogLevel::kWarning, "the input had no example");
+      pipeline_.in_arena([&] { settle(); });
     }
     // What was learned before the input failed is sound, and may not come again.
     if (!failed || learned_) save_now();
@@ -144,6 +145,14 @@ void Trainer::learn(const RecordBatch& records, const ExampleBatch& batch) {
   learned_ = unsaved_ = true;
 }
 
+void Trainer::settle() {
+  while (!stop_requested() && model_.settle()) {
+    unsaved_ = true;
+    tend_checkpoints(kAll);
+    publish();
+  }
+}
+
 // Returns whether there is more to do at once.
 bool Trainer::tend_checkpoints(std::size_t entries) {
   if (const auto result = checkpoints_.take_result()) end_save(*result);
@@ -205,6 +214,7 @@ void Trainer::publish() {
                              std::chrono::duration<double>(published_ - started_).count();
   metrics.checkpoints = saves_;
   metrics.health = timekeeper_.health();
+  model_.report(metrics);
   const std::scoped_lock lock(board_.mutex);
   board_.metrics = std::move(metrics);
   board_.records_consumed = records_;

@@ -42,6 +42,7 @@ class Trainer {
   bool stop_requested();
   Pipeline::Status learn_until_end();
   void learn(const RecordBatch& records, const ExampleBatch& batch);
+  void settle();
   bool tend_checkpoints(std::size_t entries);
   void begin_save();
   void end_save(const SaveResult& result);

@@ -1,3 +1,9 @@
 library_sources += files(
   'ftrl.cpp',
+  'parallel.cpp',
+  'sdca.cpp',
+  'sdca_loss.cpp',
+  'sdca_pass.cpp',
+  'sdca_problem.cpp',
+  'sdca_solver.cpp',
 )

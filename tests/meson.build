@@ -22,8 +22,10 @@ unit_sources = files(
   'engine/pipeline/stream_clock_test.cpp',
   'engine/table/table_set_test.cpp',
   'job/embedding_test.cpp',
+  'job/sdca_training_test.cpp',
   'job/training_test.cpp',
   'optim/ftrl_test.cpp',
+  'optim/sdca_test.cpp',
   'sinks/checkpoint/ev_test.cpp',
   'sources/file/file_source_test.cpp',
 )
@@ -32,6 +34,7 @@ system_sources = files(
   'job/cli/cli_test.cpp',
   'job/cli/end_to_end_test.cpp',
   'job/cli/init_test.cpp',
+  'job/cli/sdca_program_test.cpp',
 )
 subdir('sinks/bundle')
 subdir('fuzz')

@@ -174,6 +174,8 @@ void read_data(const ConfigDocument& document, Settings& settings) {
   if (config.has_example_id_field()) {
     data.example_id =
         find_field(document, {config, "example_id_field"}, data, config.example_id_field());
+    document.require(!is_real(data.fields[*data.example_id].type), {config, "example_id_field"},
+                     "must be a STRING or integer column");
   }
 
   const std::string& separator = config.separator();

@@ -5,6 +5,7 @@
 #include "engine/formats/registry_prefix.h"
 #include "engine/support/numbers.h"
 #include "engine/support/text.h"
+#include "freshet/sdca.h"
 
 namespace freshet {
 namespace {
@@ -26,6 +27,7 @@ ExampleDecoder::ExampleDecoder(const Settings& settings, DecodeOptions options)
     if (!data.fields[field].default_value.empty()) defaulted_.push_back(field);
   }
   if (data.weight) weight_.emplace(data, *data.weight);
+  if (data.example_id && options_.purpose == Purpose::kLearn) id_.emplace(data, *data.example_id);
 }
 
 void ExampleDecoder::decode(const RecordBatch& records, std::size_t first, ExampleBatch& out) {
@@ -85,6 +87,7 @@ void ExampleDecoder::add_example(std::int64_t source_time_ms, ExampleBatch& out,
     }
     plan_.run(row_, out.features);
     keys.end_example();
+    if (id_) out.ids.push_back(example_id());
     example.keys_end = static_cast<std::uint32_t>(keys.size());
   } catch (const BadRecord& fault) {
     keys.truncate(keys_begin);
@@ -109,6 +112,9 @@ float ExampleDecoder::label() const {
   if (data.positive_label || is_classification(settings_.model.loss)) return class_label(text);
   const auto value = label_.real<float>(text, row_);
   if (!is_usable_value(value)) label_.reject(text, "is not finite, or is beyond 1e15");
+  if (value < 0 && settings_.model.loss == LossType::kPoisson) {
+    label_.reject(text, "is negative, which POISSON_LOSS does not take");
+  }
   return value;
 }
 
@@ -120,6 +126,9 @@ float ExampleDecoder::class_label(std::string_view text) const {
     label_.reject(text, "is neither positive_label nor negative_label");
   }
   if (const auto value = parse_real<float>(text, row_.decimal_comma)) {
+    if (*value > 0 && *value < 1 && is_hinge(settings_.model.loss)) {
+      label_.reject(text, "is between the classes, which a hinge loss does not take");
+    }
     if (*value == -1 || (*value >= 0 && *value <= 1)) return std::max(*value, 0.0F);
     label_.reject(text, "is not a class label; for other numbers set loss_type: L2_LOSS");
   }
@@ -128,6 +137,11 @@ float ExampleDecoder::class_label(std::string_view text) const {
   label_.reject(text, equal_ignoring_case(text, data.fields[data.label].name)
                           ? "is a header; set data_config.with_header, or leave it out"
                           : "is not 0/1, -1/+1 or true/false; set data_config.positive_label");
+}
+
+ExampleId ExampleDecoder::example_id() {
+  if (means_missing(id_->single(row_))) return kNoExampleId;
+  return sdca_fprint(id_->hashed_text(row_, -1));
 }
 
 float ExampleDecoder::weight(const Column& column) const {

@@ -39,6 +39,7 @@ class ExampleDecoder {
   [[nodiscard]] float label() const;
   [[nodiscard]] float class_label(std::string_view text) const;
   [[nodiscard]] float weight(const Column& column) const;
+  ExampleId example_id();
 
   const Settings& settings_;
   DecodeOptions options_;
@@ -48,6 +49,7 @@ class ExampleDecoder {
   std::vector<FieldId> defaulted_;
   Column label_;
   std::optional<Column> weight_;
+  std::optional<Column> id_;
 };
 
 }  // namespace freshet

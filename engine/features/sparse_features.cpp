@@ -27,7 +27,8 @@ class LibsvmFeatures final : public Feature {
         if (word.starts_with("qid:")) return;
         column_.reject(word, "is not index:value");
       }
-      const float value = column_.real<float>({colon + 1, word.end()}, row);
+      const std::string_view text(colon + 1, word.end());
+      const float value = text == "1" ? 1 : column_.real<float>(text, row);
       if (value != 0) emit_weighted(settings_, index, value, out);
     });
   }

@@ -3,11 +3,15 @@
 #include <algorithm>
 
 #include "engine/model/ftrl_model.h"
+#include "engine/model/sdca_model.h"
 #include "freshet/error.h"
 
 namespace freshet {
 
-std::unique_ptr<Model> make_model(const Settings& settings) { return make_ftrl_model(settings); }
+std::unique_ptr<Model> make_model(const Settings& settings) {
+  if (settings.model.kind == ModelKind::kSdca) return make_sdca_model(settings);
+  return make_ftrl_model(settings);
+}
 
 std::vector<TablePolicy> table_policies(const Settings& settings) {
   std::vector<TablePolicy> policies(settings.tables.size());

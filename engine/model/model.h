@@ -26,8 +26,8 @@ struct RowLayout {
 };
 
 // What a model keeps outside its tables, as flat tensors by name.
-using TensorValues =
-    std::variant<std::vector<float>, std::vector<double>, std::vector<std::int64_t>>;
+using TensorValues = std::variant<std::vector<float>, std::vector<double>,
+                                  std::vector<std::int64_t>, std::vector<std::uint32_t>>;
 using Tensors = std::map<std::string, TensorValues>;
 
 // One thread's way to score examples without learning. The model must outlive it.

@@ -1,6 +1,5 @@
 #include "engine/pipeline/pipeline.h"
 
-#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
@@ -12,32 +11,13 @@
 #include <optional>
 #include <thread>
 
-#ifdef __SANITIZE_THREAD__
-#include <sanitizer/tsan_interface.h>
-#endif
+#include "optim/parallel.h"
 
 namespace freshet {
 namespace {
 
 constexpr std::chrono::milliseconds kReadWait{100};  // Also how long a stop may take to notice.
 constexpr int kMaxDefaultThreads = 8;                // More than this outrun the one learner.
-
-// ThreadSanitizer cannot see inside oneTBB, so it is told when a task changes hands.
-#ifdef __SANITIZE_THREAD__
-char task_handover;
-void note_task_given() { __tsan_release(&task_handover); }
-void note_task_taken() { __tsan_acquire(&task_handover); }
-#else
-void note_task_given() {}
-void note_task_taken() {}
-#endif
-
-// oneTBB complains on stderr if asked for more workers than it has.
-int worker_count(int threads) {
-  const auto allowed = static_cast<int>(
-      tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism));
-  return std::min(threads > 0 ? threads : kMaxDefaultThreads, allowed) - 1;
-}
 
 }  // namespace
 
@@ -47,7 +27,7 @@ class Pipeline::Ring {
  public:
   Ring(Source& source, const Settings& settings, const PipelineOptions& options)
       : source_(source),
-        workers_(worker_count(options.threads)),
+        workers_(usable_threads(options.threads > 0 ? options.threads : kMaxDefaultThreads) - 1),
         arena_(workers_ + 1),
         blocks_(14 + 2 * static_cast<std::size_t>(workers_)),
         records_allowed_(options.max_examples) {
@@ -110,6 +90,8 @@ class Pipeline::Ring {
     const std::scoped_lock lock(mutex_);
     std::rethrow_exception(failure_);
   }
+
+  void in_arena(const std::function<void()>& work) { arena_.execute(work); }
 
   void wake() {
     signal(consumer_wakeup_, [&] { woken_ = true; });
@@ -249,6 +231,7 @@ Pipeline::Status Pipeline::consume(const Consumer& consumer, std::chrono::millis
 }
 
 void Pipeline::rethrow_failure() const { ring_->rethrow_failure(); }
+void Pipeline::in_arena(const std::function<void()>& work) { ring_->in_arena(work); }
 void Pipeline::wake() { ring_->wake(); }
 void Pipeline::stop_reading() { ring_->stop_reading(); }
 void Pipeline::commit(Positions positions) { ring_->commit(std::move(positions)); }

@@ -42,6 +42,8 @@ class Pipeline {
   // `max_wait` for one, or until wake().
   Status consume(const Consumer& consumer, std::chrono::milliseconds max_wait);
   [[noreturn]] void rethrow_failure() const;
+  // Runs the consumer's work so that its parallel loops share the decoders' threads.
+  void in_arena(const std::function<void()>& work);
 
   // Any thread may call these.
   void wake();

@@ -33,6 +33,7 @@ TensorValues read_values(const BundleReader& bundle, const std::string& name) {
   const DataType type = bundle.entries().at(name).type;
   if (type == DataType::kFloat) return bundle.read<float>(name);
   if (type == DataType::kDouble) return bundle.read<double>(name);
+  if (type == DataType::kUint32) return bundle.read<std::uint32_t>(name);
   return bundle.read<std::int64_t>(name);
 }
 

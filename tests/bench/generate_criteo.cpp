@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdio>
 #include <fstream>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -40,7 +42,7 @@ class Census {
  public:
   Census() {
     for (std::size_t column = 0; column < kColumns; ++column) {
-      seen_.emplace_back(CriteoRows::vocabulary_size(column) + 1);
+      numbers_.emplace_back(CriteoRows::vocabulary_size(column) + 1);
     }
   }
 
@@ -51,11 +53,22 @@ class Census {
       const std::uint32_t rank = row.ranks[column];
       if (rank == 0) {
         ++empty_cells_;
-      } else if (!seen_[column][rank]) {
-        seen_[column][rank] = true;
-        ++keys_;
+      } else if (numbers_[column][rank] == 0) {
+        numbers_[column][rank] = ++keys_;
       }
     }
+  }
+
+  // For a row that has been counted. Keys are numbered without gaps, as LIBLINEAR likes them.
+  void append_libsvm(const CriteoRow& row, std::string& text) const {
+    std::vector<std::uint32_t> indices;
+    for (std::size_t column = 0; column < kColumns; ++column) {
+      if (row.ranks[column] != 0) indices.push_back(numbers_[column][row.ranks[column]]);
+    }
+    std::ranges::sort(indices);
+    text += row.clicked ? "1" : "-1";
+    for (const std::uint32_t index : indices) text += fmt::format(" {}:1", index);
+    text += '\n';
   }
 
   [[nodiscard]] std::string json() const {
@@ -64,9 +77,9 @@ class Census {
   }
 
  private:
-  std::vector<std::vector<bool>> seen_;
+  std::vector<std::vector<std::uint32_t>> numbers_;  // By column and rank. 0: not yet seen.
   std::uint64_t rows_ = 0;
-  std::uint64_t keys_ = 0;
+  std::uint32_t keys_ = 0;
   std::uint64_t clicks_ = 0;
   std::uint64_t empty_cells_ = 0;
 };
@@ -84,12 +97,16 @@ std::uint64_t parse_number(std::string_view text) {
 void generate(std::uint64_t count, std::uint64_t seed, const std::string& format,
               const char* path) {
   constexpr std::uint64_t kRowsPerWrite = 2048;
-  const std::map<std::string, decltype(&append_tsv)> writers{
-      {"tsv", append_tsv}, {"vw", append_vw}, {"json", append_json}, {"tfrecord", append_tfrecord}};
-  if (!writers.contains(format)) throw Error("there is no format " + format);
-  const auto append = writers.at(format);
-  CriteoRows rows(seed);
   Census census;
+  const std::map<std::string, std::function<void(const CriteoRow&, std::string&)>> writers{
+      {"libsvm", std::bind_front(&Census::append_libsvm, &census)},
+      {"tsv", append_tsv},
+      {"vw", append_vw},
+      {"json", append_json},
+      {"tfrecord", append_tfrecord}};
+  if (!writers.contains(format)) throw Error("there is no format " + format);
+  const auto& append = writers.at(format);
+  CriteoRows rows(seed);
   Output output(path);
   for (std::uint64_t done = 1; done <= count; ++done) {
     const CriteoRow row = rows.next();
@@ -106,7 +123,7 @@ void generate(std::uint64_t count, std::uint64_t seed, const std::string& format
 int main(int argc, char** argv) {
   using freshet::bench::parse_number;
   if (argc != 5) {
-    std::fputs("usage: generate_criteo ROWS SEED tsv|vw|json|tfrecord FILE\n", stderr);
+    std::fputs("usage: generate_criteo ROWS SEED tsv|vw|libsvm|json|tfrecord FILE\n", stderr);
     return 2;
   }
   try {

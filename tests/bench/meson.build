@@ -4,3 +4,6 @@ executable('generate_criteo', 'generate_criteo.cpp', 'criteo_rows.cpp', '../../e
 
 executable('decode_bench', 'decode_bench.cpp',
   dependencies: [freshet_core_dep, dependency('benchmark')], build_by_default: false)
+
+executable('sdca_bench', 'sdca_bench.cpp', 'criteo_rows.cpp',
+  dependencies: freshet_core_dep, build_by_default: false)

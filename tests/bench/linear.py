@@ -1,0 +1,135 @@
+"""Linear models under FTRL, through each format and source."""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+
+from harness import (
+    CONFIG,
+    ROOT,
+    WORK_DIR,
+    BenchError,
+    Command,
+    Data,
+    Run,
+    Side,
+    compare,
+    describe_hardware,
+    freshet_loss,
+    freshet_side,
+    measure,
+    prepare_data,
+    run_side,
+    say,
+)
+
+BROKER = ROOT / "tests/kafka/broker"
+DECODE_BENCH = ROOT / "build/tests/bench/decode_bench"
+KAFKA_TOOL = ROOT / "build/tests/kafka/kafka_tool"
+
+TOPIC = "criteo"
+LOSS_TOLERANCE = 0.001
+# The model of criteo.config.
+VW_FLAGS = "--ftrl --ftrl_alpha 0.1 --ftrl_beta 1 --l1 0.1 --l2 1 --loss_function logistic -b 24"
+
+
+def vw_loss(run: Run, data: Data) -> float:
+    """The run's mean loss, once it is clear that it learned every row."""
+    report = dict(re.findall(r"^(.+) = (\S+)$", run.stderr + run.stdout, re.MULTILINE))
+    if report.get("number of examples") != str(data.rows):
+        raise BenchError(f"Vowpal Wabbit did not learn {data.rows} examples\n{run.stderr[-2000:]}")
+    return float(report["average loss"])
+
+
+def against_vw(freshet: Side, options: argparse.Namespace) -> None:
+    data = prepare_data(options.rows, "vw")
+    command = [options.vw_python, "-m", "vowpalwabbit", *VW_FLAGS.split(), "-d", data.path]
+    peer = Side("Vowpal Wabbit", lambda model: [*command, "-f", model / "model.vw"])
+    theirs, ours = compare(peer, freshet, data, options.runs)
+    their_losses = [vw_loss(run, data) for run in theirs]
+    our_losses = [freshet_loss(run, data) for run in ours]
+    print(f"  {'loss':<18}{peer.name} {their_losses[0]:.6f}, {freshet.name} {our_losses[0]:.6f}")
+    for their, our in zip(their_losses, our_losses, strict=True):
+        if not abs(their - our) <= LOSS_TOLERANCE:
+            raise BenchError(f"the losses {their} and {our} differ by over {LOSS_TOLERANCE}")
+
+
+def bench_vw(options: argparse.Namespace) -> None:
+    tsv = prepare_data(options.rows, "tsv")
+    against_vw(freshet_side(["--input", tsv.path], options.threads), options)
+
+
+def bench_vw_text(options: argparse.Namespace) -> None:
+    """Both sides read the very same file."""
+    config = WORK_DIR / "vw.config"
+    data = prepare_data(options.rows, "vw")
+    model = CONFIG.read_text()
+    config.write_text("data_config { format: VW }\n" + model[model.index("model_config") :])
+    against_vw(freshet_side(["--input", data.path], options.threads, "VW text", config), options)
+
+
+def bench_self_tuning(options: argparse.Namespace) -> None:
+    config = WORK_DIR / "self-tuning.config"
+    data = prepare_data(options.rows, "tsv")
+    config.write_text(CONFIG.read_text().partition("train_config")[0])
+    single = freshet_side(["--input", data.path], options.threads, "One lane")
+    lanes = freshet_side(["--input", data.path], options.threads, "Four lanes", config)
+    losses = [freshet_loss(runs[0], data) for runs in compare(single, lanes, data, options.runs)]
+    print(f"  {'loss':<18}{single.name} {losses[0]:.6f}, {lanes.name} {losses[1]:.6f}")
+
+
+def bench_formats(options: argparse.Namespace) -> None:
+    tsv = freshet_side(["--input", prepare_data(options.rows, "tsv").path], options.threads, "TSV")
+    for kind, name in (("json", "JSON"), ("tfrecord", "TF_EXAMPLE")):
+        data = prepare_data(options.rows, kind)
+        arguments = ["--input", data.path, "--set", f"data_config {{ format: {name} }}"]
+        sides = compare(tsv, freshet_side(arguments, options.threads, name), data, options.runs)
+        losses = {freshet_loss(run, data) for runs in sides for run in runs}
+        if len(losses) != 1:
+            raise BenchError(f"{name} and TSV gave different losses: {losses}")
+
+
+def bench_features(options: argparse.Namespace) -> None:
+    flags = ["--benchmark_format=json", "--benchmark_min_time=0.05"]
+    report = measure([DECODE_BENCH, *flags, f"--benchmark_repetitions={options.runs}"])
+    costs: dict[str, list[float]] = {}
+    for result in json.loads(report.stdout)["benchmarks"]:
+        if result.get("error_occurred"):
+            raise BenchError(f"{result['name']}: {result['error_message']}")
+        if result["run_type"] == "iteration":
+            costs.setdefault(result["name"], []).append(result["cpu_time"] / result["keys"])
+    cost = {name: statistics.median(runs) for name, runs in costs.items()}
+    print(f"\nNanoseconds a key, and the ratio to an id: {describe_hardware()}")
+    shapes = ("train/3", "train/300", "decode/3", "decode/300")
+    print(f"  {'work/columns':<18}" + "".join(f"{shape:>14}" for shape in shapes))
+    for name in dict.fromkeys(name.split("/")[0] for name in cost):
+        pairs = ((cost[f"{name}/{shape}"], cost[f"id/{shape}"]) for shape in shapes)
+        print(f"  {name:<18}" + "".join(f"{own:8.1f}{own / base:5.1f}x" for own, base in pairs))
+
+
+def bench_kafka(options: argparse.Namespace) -> None:
+    if not options.beside_broker:
+        rerun_beside_broker()
+        return
+    data = prepare_data(options.rows, "tsv")
+    servers = os.environ["FRESHET_TEST_BROKER"]
+    say(f"loading {data.rows:,} rows into {options.partitions} partitions")
+    measure([KAFKA_TOOL, "load", servers, TOPIC, str(options.partitions), data.path])
+    peer = Side("librdkafka alone", lambda _: [KAFKA_TOOL, "read", servers, TOPIC])
+    run_side(peer)  # The broker is slower until Java has compiled its fetch path.
+    source = f'kafka_train_input {{ server: "{servers}" topic: "{TOPIC}" }}'
+    freshet = freshet_side(["--until-end", "--set", source], options.threads)
+    _, ours = compare(peer, freshet, data, options.runs)
+    losses = [freshet_loss(run, data) for run in ours]
+    print(f"  {'loss':<18}{freshet.name} {losses[0]:.6f}")
+
+
+def rerun_beside_broker() -> None:
+    sys.stdout.flush()
+    command: Command = [BROKER, "run", sys.executable, *sys.argv, "--beside-broker"]
+    if subprocess.run(command, check=False).returncode != 0:
+        raise BenchError("the Kafka benchmark failed")
