@@ -21,7 +21,7 @@ class FtrlModel final : public Model {
   }
 
   TableSet& tables() override { return tables_; }
-  [[nodiscard]] RowLayout layout() const override { return {1, {"Ftrl", "Ftrl_1"}}; }
+  [[nodiscard]] RowLayout layout() const override { return {1, {{"Ftrl", 1}, {"Ftrl_1", 1}}}; }
 
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores) override {

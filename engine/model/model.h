@@ -16,12 +16,27 @@
 
 namespace freshet {
 
-// A table's row holds `width` values, then as many for each slot.
+// A table's row holds `width` values, then those of each slot.
 struct RowLayout {
-  std::size_t width = 1;
-  std::vector<std::string> slots;
+  struct Slot {
+    std::string name;
+    std::size_t width;
 
-  [[nodiscard]] std::size_t floats() const { return width * (1 + slots.size()); }
+    bool operator==(const Slot&) const = default;
+  };
+  // The values or a slot, as a stretch of the row.
+  struct Variable {
+    std::string suffix;  // Of its name in a checkpoint. Empty for the values.
+    std::size_t offset;
+    std::size_t width;
+  };
+
+  std::size_t width = 1;
+  std::vector<Slot> slots;
+
+  [[nodiscard]] std::size_t floats() const;
+  // The values first.
+  [[nodiscard]] std::vector<Variable> variables() const;
   bool operator==(const RowLayout&) const = default;
 };
 

@@ -72,13 +72,14 @@ void print_table(const Checkpoint& checkpoint, const StoredTable& table, OutputF
 
   // By hand: a JSON tree for each of millions of rows is slow, and would print floats as doubles.
   const std::string name = to_text(table.name);
+  const std::vector<RowLayout::Variable> variables = layout.variables();
   fmt::memory_buffer line;
   const auto to_line = std::back_inserter(line);
   for (const Row& row : rows) {
     const bool admitted = row.values != nullptr;
     const auto part = [&](std::size_t index) {
-      const float* begin = admitted ? row.values + index * layout.width : nullptr;
-      return fmt::join(begin, admitted ? begin + layout.width : nullptr, ",");
+      const float* begin = admitted ? row.values + variables[index].offset : nullptr;
+      return fmt::join(begin, admitted ? begin + variables[index].width : nullptr, ",");
     };
     line.clear();
     fmt::format_to(
@@ -86,7 +87,7 @@ void print_table(const Checkpoint& checkpoint, const StoredTable& table, OutputF
         R"({{"table":{},"key":"{}","admitted":{},"freq":{},"version":{},"values":[{}],"slots":{{)",
         name, row.key, admitted, row.count, row.version, part(0));
     for (std::size_t slot = 0; admitted && slot < layout.slots.size(); ++slot) {
-      fmt::format_to(to_line, R"({}"{}":[{}])", slot == 0 ? "" : ",", layout.slots[slot],
+      fmt::format_to(to_line, R"({}"{}":[{}])", slot == 0 ? "" : ",", layout.slots[slot].name,
                      part(slot + 1));
     }
     out.write({line.data(), line.size()});

@@ -50,10 +50,9 @@ std::string ev_part_name(const std::string& table, std::size_t part) {
 EvPart read_ev_part(const BundleReader& bundle, const std::string& part, const RowLayout& layout) {
   EvPart result{read_keys(bundle, part, ""), read_keys(bundle, part, "_filtered"), {}};
   const std::vector<std::int64_t>& keys = result.admitted.keys;
-  const std::size_t width = layout.width;
   const std::size_t row_floats = layout.floats();
-  for (std::size_t slot = 0; slot <= layout.slots.size(); ++slot) {
-    const std::string variable = slot == 0 ? part : part + "/" + layout.slots[slot - 1];
+  for (const auto& [suffix, offset, width] : layout.variables()) {
+    const std::string variable = part + suffix;
     const std::vector<std::size_t> order = slot_order(bundle, part, variable, keys);
     const std::string name = variable + "-values";
     const std::vector<float> values = bundle.read<float>(name);
@@ -63,7 +62,7 @@ EvPart read_ev_part(const BundleReader& bundle, const std::string& part, const R
     result.rows.resize(keys.size() * row_floats);
     for (std::size_t i = 0; i < keys.size(); ++i) {
       const float* from = &values[(order.empty() ? i : order[i]) * width];
-      float* to = &result.rows[i * row_floats + slot * width];
+      float* to = &result.rows[i * row_floats + offset];
       for (std::size_t j = 0; j < width; ++j) to[j] = from[j];
     }
   }

@@ -20,12 +20,14 @@ std::size_t bucket_of(std::uint64_t key) {
 
 }  // namespace
 
-EvWriter::EvWriter(BundleWriter& bundle, const std::vector<StoredTable>& tables, RowLayout layout)
+EvWriter::EvWriter(BundleWriter& bundle, const std::vector<StoredTable>& tables,
+                   const RowLayout& layout)
     : bundle_(bundle),
       tables_(tables),
-      layout_(std::move(layout)),
+      row_floats_(layout.floats()),
+      variables_(layout.variables()),
       pending_(tables.size()),
-      values_(1 + layout_.slots.size()) {}
+      values_(variables_.size()) {}
 
 void EvWriter::add(const SnapshotPiece& piece) {
   piece.for_each([&](const Entry& entry) {
@@ -51,7 +53,7 @@ void EvWriter::add_block(std::size_t table) {
         pending_, {}, [](const Pending& pending) { return pending.blocks.size(); });
     write_part(static_cast<std::size_t>(largest - pending_.begin()));
   }
-  if (spare_blocks_.empty()) spare_blocks_.emplace_back(layout_.floats(), kBlockBytes);
+  if (spare_blocks_.empty()) spare_blocks_.emplace_back(row_floats_, kBlockBytes);
   pending_[table].blocks.push_back(std::move(spare_blocks_.back()));
   spare_blocks_.pop_back();
   ++blocks_in_use_;
@@ -70,7 +72,9 @@ void EvWriter::write_part(std::size_t table) {
   const std::string part = ev_part_name(tables_[table].name, tables_[table].parts++);
   const auto add_shared = [&]<class T>(const char* suffix, const std::vector<T>& values) {
     const TensorEntry entry = bundle_.add(part + suffix, std::span(values), {std::ssize(values)});
-    for (const std::string& slot : layout_.slots) bundle_.alias(part + "/" + slot + suffix, entry);
+    for (const RowLayout::Variable& slot : std::span(variables_).subspan(1)) {
+      bundle_.alias(part + slot.suffix + suffix, entry);
+    }
   };
   add_shared("-keys", admitted_.keys);
   add_shared("-versions", admitted_.versions);
@@ -81,9 +85,8 @@ void EvWriter::write_part(std::size_t table) {
   add_shared("-freqs_filtered", waiting_.counts);
   add_shared("-partition_filter_offset", waiting_.offsets);
   for (std::size_t i = 0; i < values_.size(); ++i) {
-    bundle_.add(part + (i == 0 ? "" : "/" + layout_.slots[i - 1]) + "-values",
-                std::span<const float>(values_[i]),
-                {std::ssize(admitted_.keys), static_cast<std::int64_t>(layout_.width)});
+    bundle_.add(part + variables_[i].suffix + "-values", std::span<const float>(values_[i]),
+                {std::ssize(admitted_.keys), static_cast<std::int64_t>(variables_[i].width)});
   }
 }
 
@@ -121,15 +124,16 @@ void EvWriter::gather(std::vector<T>& column, Part part) const {
 }
 
 void EvWriter::gather_rows() {
-  const std::size_t width = layout_.width;
   for (std::size_t i = 0; i < values_.size(); ++i) {
+    const std::size_t offset = variables_[i].offset;
+    const std::size_t width = variables_[i].width;
     if (width == 1) {
-      gather(values_[i], [i](const Entry& entry) { return entry.inline_row()[i]; });
+      gather(values_[i], [offset](const Entry& entry) { return entry.inline_row()[offset]; });
       continue;
     }
     values_[i].resize(sorted_.size() * width);
     float* to = values_[i].data();
-    for (const Entry* entry : sorted_) to = std::copy_n(entry->inline_row() + i * width, width, to);
+    for (const Entry* entry : sorted_) to = std::copy_n(entry->inline_row() + offset, width, to);
   }
 }
 

@@ -17,7 +17,7 @@ namespace freshet {
 // rows grouped by key modulo 1,000. It holds only a bounded number of rows at a time.
 class EvWriter {
  public:
-  EvWriter(BundleWriter& bundle, const std::vector<StoredTable>& tables, RowLayout layout);
+  EvWriter(BundleWriter& bundle, const std::vector<StoredTable>& tables, const RowLayout& layout);
 
   void add(const SnapshotPiece& piece);
   // Returns the tables with their numbers of parts. An empty table has one.
@@ -46,14 +46,15 @@ class EvWriter {
 
   BundleWriter& bundle_;
   std::vector<StoredTable> tables_;
-  RowLayout layout_;
+  std::size_t row_floats_;
+  std::vector<RowLayout::Variable> variables_;
   std::vector<Pending> pending_;
   std::vector<SnapshotPiece> spare_blocks_;
   std::size_t blocks_in_use_ = 0;
   std::vector<const Entry*> sorted_;
   Columns admitted_;
   Columns waiting_;
-  std::vector<std::vector<float>> values_;  // Of the table, then of each slot.
+  std::vector<std::vector<float>> values_;  // Of each variable.
 };
 
 }  // namespace freshet

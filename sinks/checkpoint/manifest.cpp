@@ -130,7 +130,11 @@ void write_manifest(const Manifest& manifest, BundleWriter& bundle) {
     stored.set_parts(static_cast<std::uint32_t>(table.parts));
   }
   state.set_row_width(static_cast<std::uint32_t>(manifest.layout.width));
-  for (const std::string& slot : manifest.layout.slots) state.add_slots(slot);
+  for (const RowLayout::Slot& slot : manifest.layout.slots) {
+    proto::State::Slot& stored = *state.add_slots();
+    stored.set_name(slot.name);
+    stored.set_width(static_cast<std::uint32_t>(slot.width));
+  }
   state.set_keys_added(manifest.keys_added);
   for (const auto& tensor : manifest.tensors) {
     state.add_model_tensors(tensor.first);
@@ -160,7 +164,9 @@ Manifest read_manifest(const BundleReader& bundle) {
   manifest.batches = read_scalar(bundle, kStepTensor);
   manifest.progress = load(state);
   for (const auto& table : state.tables()) manifest.tables.push_back({table.name(), table.parts()});
-  manifest.layout = {state.row_width(), {state.slots().begin(), state.slots().end()}};
+  manifest.layout.width = state.row_width();
+  for (const auto& slot : state.slots())
+    manifest.layout.slots.push_back({slot.name(), slot.width()});
   manifest.keys_added = state.keys_added();
   for (const std::string& name : state.model_tensors()) {
     manifest.tensors[name] = read_values(bundle, name);

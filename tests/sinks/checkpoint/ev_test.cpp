@@ -15,7 +15,7 @@ TEST(EvLayout, ReadsTheBundleThatTensorFlowWrote) {
   const Json expected = read_golden("ev-bundle/expected.json")["tables"]["emb"];
   std::size_t keys = 0;
   for (std::size_t i = 0; i < 2; ++i) {
-    const EvPart part = read_ev_part(bundle, ev_part_name("emb", i), {4, {"Adagrad"}});
+    const EvPart part = read_ev_part(bundle, ev_part_name("emb", i), {4, {{"Adagrad", 4}}});
     for (const auto& [found, kind] :
          {std::pair(&part.admitted, "admitted"), {&part.waiting, "filtered"}}) {
       for (std::size_t row = 0; row < found->keys.size(); ++row, ++keys) {
@@ -32,11 +32,11 @@ TEST(EvLayout, ReadsTheBundleThatTensorFlowWrote) {
   EXPECT_EQ(keys, 16);
   EXPECT_TRUE(read_ev_part(bundle, "var/part_0", {8, {}}).admitted.keys.empty());
   EXPECT_THROW(read_ev_part(bundle, "emb/part_0", {3, {}}), Error);
-  EXPECT_THROW(read_ev_part(bundle, "emb/part_0", {4, {"Ftrl"}}), Error);
+  EXPECT_THROW(read_ev_part(bundle, "emb/part_0", {4, {{"Ftrl", 4}}}), Error);
 }
 
 TEST(EvLayout, WritesBucketedPartsThatReadBack) {
-  const RowLayout layout{5, {"A", "B"}};
+  const RowLayout layout{5, {{"A", 1}, {"B", 9}}};
   const TempDir dir;
   BundleWriter bundle(dir / "ckpt");
   EvWriter writer(bundle, {{"full"}, {"empty"}}, layout);
@@ -57,7 +57,7 @@ TEST(EvLayout, WritesBucketedPartsThatReadBack) {
 
   const BundleReader reader(dir / "ckpt");
   EXPECT_EQ(reader.entries().size(), (tables[0].parts + 1) * 3 * 9);
-  EXPECT_THAT(reader.entries().at("empty/part_0/B-values").shape, ::testing::ElementsAre(0, 5));
+  EXPECT_THAT(reader.entries().at("empty/part_0/B-values").shape, ::testing::ElementsAre(0, 9));
   std::size_t keys = 0;
   for (std::size_t i = 0; i < tables[0].parts; ++i) {
     const std::string name = ev_part_name("full", i);
@@ -68,7 +68,7 @@ TEST(EvLayout, WritesBucketedPartsThatReadBack) {
       const std::int64_t bucket = (admitted.keys[row] % 1000 + 1000) % 1000;
       ASSERT_TRUE(offsets[bucket] <= row && row < offsets[bucket + 1]);
       ASSERT_EQ(admitted.versions[row], admitted.counts[row] + 7);
-      ASSERT_EQ(rows[row * 15 + 14], admitted.counts[row] + 14);
+      for (int at = 0; at < 15; ++at) ASSERT_EQ(rows[row * 15 + at], admitted.counts[row] + at);
     }
     for (const std::int64_t count : waiting.counts) ASSERT_EQ(count % 3, 0);
     keys += admitted.keys.size() + waiting.keys.size();
