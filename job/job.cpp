@@ -135,23 +135,25 @@ class Job::Impl {
  private:
   void restore(Settings settings) {
     const std::optional<Checkpoint> checkpoint = Checkpoint::open_latest(settings.model_dir);
-    if (checkpoint) {
-      const Manifest& manifest = checkpoint->manifest();
-      const bool same_config = manifest.config == settings.stored_text;
-      if (!same_config) {
-        const Settings before = load_settings(checkpoint->config().layers());
-        for (const std::string& change : check_restart(before, settings)) {
-          options_.log(LogLevel::kInfo, change);
-        }
-      }
-      progress_ = manifest.progress;
-      board_.durable_positions = progress_.positions;
-      board_.records_saved = same_config ? 0 : -1;
-      options_.log(LogLevel::kInfo,
-                   fmt::format("resuming from {}, after {} examples", checkpoint->prefix().string(),
-                               progress_.quality.examples));
+    if (!checkpoint) {
+      live_ = std::make_shared<LiveModel>(std::move(settings), nullptr);
+      return;
     }
-    live_ = std::make_shared<LiveModel>(std::move(settings), checkpoint ? &*checkpoint : nullptr);
+    const Manifest& manifest = checkpoint->manifest();
+    const bool same_config = manifest.config == settings.stored_text;
+    Restart restart;
+    if (!same_config) {
+      restart =
+          plan_restart(load_settings(checkpoint->config().layers()), settings, manifest.tensors);
+    }
+    progress_ = manifest.progress;
+    board_.durable_positions = progress_.positions;
+    board_.records_saved = same_config ? 0 : -1;
+    options_.log(LogLevel::kInfo,
+                 fmt::format("resuming from {}, after {} examples", checkpoint->prefix().string(),
+                             progress_.quality.examples));
+    live_ = std::make_shared<LiveModel>(std::move(settings), &*checkpoint, restart.conversion);
+    for (const std::string& change : restart.changes) options_.log(LogLevel::kInfo, change);
   }
 
   void open_source() {

@@ -4,12 +4,13 @@
 
 namespace freshet {
 
-LiveModel::LiveModel(Settings settings, const Checkpoint* checkpoint)
+LiveModel::LiveModel(Settings settings, const Checkpoint* checkpoint,
+                     const std::optional<Conversion>& conversion)
     : settings_(std::move(settings)),
       model_(make_model(settings_)),
       header_(settings_.data.header) {
   if (checkpoint == nullptr) return;
-  checkpoint->restore(settings_, *model_);
+  checkpoint->restore(settings_, *model_, conversion);
   note_header(checkpoint->manifest().progress.header);
 }
 

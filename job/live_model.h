@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
+#include "engine/model/conversion.h"
 #include "engine/model/model.h"
 
 namespace freshet {
@@ -16,7 +18,8 @@ class Checkpoint;
 class LiveModel {
  public:
   // Starts empty without a checkpoint.
-  LiveModel(Settings settings, const Checkpoint* checkpoint);
+  LiveModel(Settings settings, const Checkpoint* checkpoint,
+            const std::optional<Conversion>& conversion = {});
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] Model& model() { return *model_; }

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "engine/config/describe.h"
+#include "engine/model/lane_pinning.h"
 #include "engine/support/text.h"
 #include "freshet/error.h"
 
@@ -63,17 +64,37 @@ void compare_features(const Settings& before, const Settings& now, Comparison& c
   }
 }
 
+std::optional<Conversion> compare_optimizers(const Settings& before, const Settings& now,
+                                             const Tensors& saved, Comparison& comparison) {
+  const std::string old_optimizer = describe_optimizer(before.model);
+  const std::string optimizer = describe_optimizer(now.model);
+  comparison.note("the optimizer", old_optimizer, optimizer);
+  if (before.model.kind == ModelKind::kSelfTuningFtrl && now.model.kind == ModelKind::kFtrl) {
+    comparison.changes.push_back(fmt::format(
+        "the lane with rate {} is pinned, and the others are dropped", now.model.ftrl.rate));
+    return pin_lane(now, saved);
+  }
+  if (before.model.kind != now.model.kind) {
+    comparison.require_same("the optimizer", old_optimizer, optimizer);
+  }
+  // What has left the window can no longer be subtracted.
+  if (now.model.sdca.forgets && !before.model.sdca.forgets) {
+    comparison.require_same<std::string_view>("sdca_optimizer.on_expiry", "KEEP", "FORGET");
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-std::vector<std::string> check_restart(const Settings& before, const Settings& now) {
+Restart plan_restart(const Settings& before, const Settings& now, const Tensors& saved) {
   Comparison comparison(now);
   comparison.require_same("the loss", describe_loss(before.model.loss),
                           describe_loss(now.model.loss));
   comparison.require_same("linear.bias", before.model.bias, now.model.bias);
   compare_features(before, now, comparison);
-  comparison.note("the optimizer", describe_optimizer(before.model), describe_optimizer(now.model));
+  std::optional<Conversion> conversion = compare_optimizers(before, now, saved, comparison);
   comparison.note("a step", describe_step(before), describe_step(now));
-  return std::move(comparison.changes);
+  return {std::move(comparison.changes), std::move(conversion)};
 }
 
 }  // namespace freshet

@@ -10,11 +10,12 @@
 namespace freshet {
 
 enum FtrlRowPart { kWeight, kAccumulator, kLinear, kFtrlRowFloats };
+using FtrlRow = std::array<float, kFtrlRowFloats>;
 
 // A row outside the tables. As in them, four readable bytes come before it.
 struct alignas(16) LoneFtrlRow {
   float lead = 0;
-  std::array<float, kFtrlRowFloats> values{};
+  FtrlRow values{};
 };
 
 // The inner loop of a linear model under FTRL.

@@ -34,13 +34,7 @@ class FtrlModel final : public Model {
                                                                settings_.loss, weight_of);
   }
 
-  [[nodiscard]] Tensors save() const override {
-    Tensors tensors;
-    for (std::size_t i = 0; i < kFtrlRowFloats; ++i) {
-      tensors[kBiasNames[i]] = std::vector{bias_.values[i]};
-    }
-    return tensors;
-  }
+  [[nodiscard]] Tensors save() const override { return ftrl_tensors(bias_.values); }
 
   void restore(const Tensors& tensors) override {
     for (std::size_t i = 0; i < kFtrlRowFloats; ++i) {
@@ -65,6 +59,12 @@ class FtrlModel final : public Model {
 
 std::unique_ptr<Model> make_ftrl_model(const Settings& settings) {
   return std::make_unique<FtrlModel>(settings);
+}
+
+Tensors ftrl_tensors(const FtrlRow& bias) {
+  Tensors tensors;
+  for (std::size_t i = 0; i < kFtrlRowFloats; ++i) tensors[kBiasNames[i]] = std::vector{bias[i]};
+  return tensors;
 }
 
 }  // namespace freshet

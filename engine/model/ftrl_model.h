@@ -2,11 +2,15 @@
 
 #include <memory>
 
+#include "engine/model/ftrl_learner.h"
 #include "engine/model/model.h"
 
 namespace freshet {
 
 // A linear model with one weight a key, updated by FTRL after every example.
 std::unique_ptr<Model> make_ftrl_model(const Settings& settings);
+
+// What such a model saves, given the row of its bias.
+Tensors ftrl_tensors(const FtrlRow& bias);
 
 }  // namespace freshet

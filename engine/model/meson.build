@@ -1,5 +1,11 @@
 library_sources += files(
   'ftrl_learner.cpp',
   'ftrl_model.cpp',
+  'label_scale.cpp',
+  'lane_head.cpp',
+  'lane_learner.cpp',
+  'lane_mixer.cpp',
+  'lane_model.cpp',
+  'lane_pinning.cpp',
   'model.cpp',
 )

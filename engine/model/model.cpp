@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/model/ftrl_model.h"
+#include "engine/model/lane_model.h"
 #include "freshet/error.h"
 
 namespace freshet {
@@ -21,7 +22,10 @@ std::vector<RowLayout::Variable> RowLayout::variables() const {
   return all;
 }
 
-std::unique_ptr<Model> make_model(const Settings& settings) { return make_ftrl_model(settings); }
+std::unique_ptr<Model> make_model(const Settings& settings) {
+  if (settings.model.kind == ModelKind::kSelfTuningFtrl) return make_lane_model(settings);
+  return make_ftrl_model(settings);
+}
 
 std::vector<TablePolicy> table_policies(const Settings& settings) {
   std::vector<TablePolicy> policies(settings.tables.size());

@@ -21,8 +21,8 @@ Metrics score(const Arguments& arguments, Purpose purpose) {
   const Settings trained = load_settings(checkpoint.config().layers());
   Settings settings = load_settings(with_overrides(checkpoint.config(), arguments).layers());
   settings.model_dir = arguments.model_dir;
-  check_restart(trained, settings);
-  LiveModel live(std::move(settings), &checkpoint);
+  const Restart restart = plan_restart(trained, settings, checkpoint.manifest().tensors);
+  LiveModel live(std::move(settings), &checkpoint, restart.conversion);
 
   ScoringOptions options{arguments.input, purpose, arguments.threads, log};
   if (purpose == Purpose::kPredict) options.sinks.push_back(std::make_shared<PredictionLog>("-"));

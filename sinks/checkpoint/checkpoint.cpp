@@ -15,6 +15,8 @@ template <class Read>
 auto naming(const std::filesystem::path& prefix, Read read) {
   try {
     return read();
+  } catch (const ConfigError&) {
+    throw;
   } catch (const std::exception& error) {
     throw Error(fmt::format("cannot load the checkpoint {}: {}", prefix.string(), error.what()));
   }
@@ -68,11 +70,14 @@ EvPart Checkpoint::read_part(const StoredTable& table, std::size_t part) const {
   });
 }
 
-void Checkpoint::restore(const Settings& settings, Model& model) const {
+void Checkpoint::restore(const Settings& settings, Model& model,
+                         const std::optional<Conversion>& conversion) const {
   std::map<std::string_view, TableId> ids;
   for (const TableSettings& table : settings.tables) ids.emplace(table.name, ids.size());
   naming(prefix_, [&] {
-    if (manifest_.layout != model.layout()) throw Error("its rows do not fit the model");
+    if (manifest_.layout != (conversion ? conversion->saved_layout : model.layout())) {
+      throw Error("its rows do not fit the model");
+    }
     TableSet& tables = model.tables();
     tables.advance_to(manifest_.progress.clock.step);
     tables.set_keys_added(manifest_.keys_added);
@@ -84,14 +89,15 @@ void Checkpoint::restore(const Settings& settings, Model& model) const {
     tables.reserve(keys);
     for (const StoredTable& table : manifest_.tables) {
       for (std::size_t i = 0; i < table.parts; ++i) {
-        const auto [admitted, waiting, rows] =
+        auto [admitted, waiting, rows] =
             read_ev_part(bundle_, ev_part_name(table.name, i), manifest_.layout);
         const TableId id = ids.at(table.name);
+        if (conversion) rows = conversion->convert_rows(id, rows);
         tables.restore(id, admitted.keys, admitted.counts, admitted.versions, rows);
         tables.restore(id, waiting.keys, waiting.counts, waiting.versions, {});
       }
     }
-    model.restore(manifest_.tensors);
+    model.restore(conversion ? conversion->tensors : manifest_.tensors);
   });
 }
 

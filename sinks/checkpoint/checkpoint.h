@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/config/load_settings.h"
+#include "engine/model/conversion.h"
 #include "sinks/checkpoint/ev_reader.h"
 #include "sinks/checkpoint/manifest.h"
 
@@ -27,8 +28,10 @@ class Checkpoint {
   [[nodiscard]] KeyCounts count_keys(const StoredTable& table) const;
   [[nodiscard]] EvPart read_part(const StoredTable& table, std::size_t part) const;
 
-  // Fills a new model, which has at least this checkpoint's tables.
-  void restore(const Settings& settings, Model& model) const;
+  // Fills a new model, which has at least this checkpoint's tables. A model of another kind needs a
+  // conversion, whose ConfigError passes through.
+  void restore(const Settings& settings, Model& model,
+               const std::optional<Conversion>& conversion = {}) const;
 
  private:
   explicit Checkpoint(const std::filesystem::path& prefix);

@@ -1,0 +1,99 @@
+#include "engine/model/lane_model.h"
+
+#include <algorithm>
+
+#include "engine/model/key_scale.h"
+#include "engine/model/lane_learner.h"
+#include "engine/model/linear_scorer.h"
+
+namespace freshet {
+namespace {
+
+constexpr const char* kBiasName = "linear_bias";
+
+class LaneScorer final : public Scorer {
+ public:
+  LaneScorer(const TableSet& tables, const LaneRow& bias, const LaneHead& head)
+      : reader_(tables), bias_(bias), head_(head) {}
+
+  void score(const ExampleBatch& batch, std::span<Score> scores) override {
+    PerLane<float> margins{};
+    const auto add = [&](const float* row, float value) {
+      const float scaled = scaled_value(row, value);
+      for (std::size_t lane = 0; lane < kLaneCount; ++lane) {
+        margins[lane] += load_shared(row[kLaneWeights + lane]) * scaled;
+      }
+    };
+    read_examples(reader_, batch, add, [&](std::size_t i) {
+      add(bias_.data(), 1);
+      scores[i] = head_.score(margins, batch.examples[i].label);
+      margins = {};
+    });
+  }
+
+ private:
+  TableReader reader_;
+  const LaneRow& bias_;
+  const LaneHead& head_;
+};
+
+class LaneModel final : public Model {
+ public:
+  explicit LaneModel(const Settings& settings)
+      : tables_(table_policies(settings), kNewLaneRow.size(),
+                [](TableId, std::uint64_t, float* row) { std::ranges::copy(kNewLaneRow, row); }),
+        head_(settings.model.loss),
+        learner_{tables_, head_, settings.model.bias ? bias_.data() : nullptr} {}
+
+  TableSet& tables() override { return tables_; }
+  [[nodiscard]] RowLayout layout() const override { return lane_layout(); }
+
+  void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
+             std::span<Score> scores) override {
+    learner_.learn(batch, steps, scores);
+  }
+
+  void report(Metrics& metrics) const override { metrics.leading_rate = head_.leading_rate(); }
+
+  [[nodiscard]] std::unique_ptr<Scorer> scorer() const override {
+    return std::make_unique<LaneScorer>(tables_, bias_, head_);
+  }
+
+  [[nodiscard]] Tensors save() const override {
+    Tensors tensors;
+    for (const auto& [suffix, offset, width] : lane_layout().variables()) {
+      tensors[kBiasName + suffix] = std::vector(&bias_[offset], &bias_[offset] + width);
+    }
+    head_.save(tensors);
+    return tensors;
+  }
+
+  void restore(const Tensors& tensors) override {
+    bias_ = lane_bias(tensors);
+    head_.restore(tensors);
+  }
+
+ private:
+  TableSet tables_;
+  alignas(64) LaneRow bias_ = kNewLaneRow;
+  LaneHead head_;
+  alignas(64) LaneLearner learner_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> make_lane_model(const Settings& settings) {
+  return std::make_unique<LaneModel>(settings);
+}
+
+RowLayout lane_layout() { return {kLaneCount, {{"Ftrl", kLaneCount}, {"Scale", 2}}}; }
+
+LaneRow lane_bias(const Tensors& tensors) {
+  LaneRow row{};
+  for (const auto& [suffix, offset, width] : lane_layout().variables()) {
+    std::ranges::copy(tensor_of<float>(tensors, kBiasName + suffix, width), &row[offset]);
+  }
+  return row;
+}
+
+}  // namespace freshet
