@@ -33,6 +33,7 @@ system_sources = files(
   'job/cli/end_to_end_test.cpp',
   'job/cli/init_test.cpp',
 )
+subdir('engine/model')
 subdir('sinks/bundle')
 subdir('fuzz')
 subdir('sources/kafka')

@@ -18,7 +18,7 @@ class LaneHead {
   PerLane<float> learn(const PerLane<float>& margins, const Example& example);
 
   [[nodiscard]] const LabelScale& labels() const { return labels_; }
-  [[nodiscard]] float leading_rate() const { return kLaneRates[mixer_.leader()]; }
+  [[nodiscard]] double leading_rate() const { return kLaneRates[mixer_.leader()]; }
 
   void save(Tensors& tensors) const;
   void restore(const Tensors& tensors);

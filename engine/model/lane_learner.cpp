@@ -58,6 +58,7 @@ HWY_INLINE PerLane<float> sum_margins(float* const* rows, const float* values, s
 //   w' = w - rate g / (beta + sqrt(n'))
 HWY_INLINE void update_rows(float* const* rows, const float* values, std::size_t count,
                             const PerLane<float>& gradients, float step_unit, TableWalk& walk) {
+  static constexpr PerLane<float> kRates{lane_rate(0), lane_rate(1), lane_rate(2), lane_rate(3)};
   const Keys tag;
   for (std::size_t lane = 0; lane < kLaneCount; lane += kLanesAtOnce) {
     const auto for_all_keys = [&](const PerLane<float>& floats) HWY_ATTR {
@@ -65,7 +66,7 @@ HWY_INLINE void update_rows(float* const* rows, const float* values, std::size_t
                           [&](std::size_t) HWY_ATTR { return hn::LoadU(OneKey(), &floats[lane]); });
     };
     const auto gradient = for_all_keys(gradients);
-    const auto rate = for_all_keys(kLaneRates) * hn::Set(tag, step_unit);
+    const auto rate = for_all_keys(kRates) * hn::Set(tag, step_unit);
     for (std::size_t at = 0; at < count; at += kKeysAtOnce) {
       const auto load = [&](std::size_t part) HWY_ATTR {
         return side_by_side(tag, at, [&](std::size_t i) HWY_ATTR {

@@ -59,7 +59,7 @@ void LaneMixer::derive_shares() {
   const double steepness = kSharpness * examples_ / std::max(best, kMinLoss);
   for (std::size_t lane = 0; lane < kLaneCount; ++lane) {
     const double exponent = std::min(steepness * (losses_[lane] - best), kMaxExponent);
-    store_shared(shares_[lane], std::exp(-static_cast<float>(exponent)) / kLaneRates[lane]);
+    store_shared(shares_[lane], std::exp(-static_cast<float>(exponent)) / lane_rate(lane));
   }
 }
 

@@ -55,8 +55,9 @@ struct PinnedLane {
 };
 
 PinnedLane choose_lane(const Settings& settings, const Tensors& saved) {
-  const auto* rate = std::ranges::find(kLaneRates, settings.model.ftrl.rate);
-  if (rate == kLaneRates.end()) {
+  std::size_t lane = 0;
+  while (lane < kLaneCount && lane_rate(lane) != settings.model.ftrl.rate) ++lane;
+  if (lane == kLaneCount) {
     refuse(settings, fmt::format("its lanes have the rates {}", fmt::join(kLaneRates, ", ")));
   }
   LabelScale labels(settings.model.loss);
@@ -67,8 +68,7 @@ PinnedLane choose_lane(const Settings& settings, const Tensors& saved) {
                                  "FTRL does not know",
                                  unit));
   }
-  return {static_cast<std::size_t>(rate - kLaneRates.begin()), settings.model.ftrl,
-          labels.gradient_unit() / unit};
+  return {lane, settings.model.ftrl, labels.gradient_unit() / unit};
 }
 
 }  // namespace

@@ -13,8 +13,10 @@ inline constexpr std::size_t kLaneCount = 4;
 template <class T>
 using PerLane = std::array<T, kLaneCount>;
 
-inline constexpr PerLane<float> kLaneRates{0.05F, 0.2F, 0.8F, 3.2F};
+inline constexpr PerLane<double> kLaneRates{0.05, 0.2, 0.8, 3.2};
 inline constexpr float kLaneBeta = 0.25F;
+
+constexpr float lane_rate(std::size_t lane) { return static_cast<float>(kLaneRates[lane]); }
 
 // Where the parts of a row begin. The first two have a float for each lane; key_scale.h explains
 // the others.

@@ -15,7 +15,6 @@ import numpy as np
 import tensorflow as tf
 
 BUCKETS = 1000
-SLOTS = ("Ftrl", "Ftrl_1")
 TENSOR_TYPES = {
     "keys": np.int64,
     "values": np.float32,
@@ -51,6 +50,8 @@ model_config {
   model_class: "Linear"
   ev_params { filter_freq: 3 steps_to_live: 100 }
 }
+"""
+FTRL = """
 train_config {
   optimizer_config {
     ftrl_optimizer { learning_rate { constant_learning_rate { learning_rate: 0.1 } } }
@@ -71,6 +72,20 @@ class Row:
     values: list[float]
     slots: dict[str, list[float]] = field(default_factory=dict)
 
+
+@dataclass
+class Optimizer:
+    """Its config text, and the widths that it gives a row's values and slots."""
+
+    config: str
+    width: int
+    slots: dict[str, int]
+
+
+OPTIMIZERS = (
+    Optimizer(FTRL, 1, {"Ftrl": 1, "Ftrl_1": 1}),
+    Optimizer("", 4, {"Ftrl": 4, "Scale": 2}),
+)
 
 Table = dict[int, Row]
 Tensors = dict[str, np.ndarray]
@@ -132,7 +147,7 @@ def check_buckets(name: str, keys: np.ndarray, offsets: np.ndarray) -> None:
     require(np.array_equal(offsets, expected), f"the offsets of {name} do not bound its buckets")
 
 
-def read_variable(tensors: Tensors, variable: str) -> Table:
+def read_variable(tensors: Tensors, variable: str, width: int) -> Table:
     """Reads the nine tensors of one part of a table, or of one of its slots."""
     nine = {}
     for suffix, dtype in TENSOR_TYPES.items():
@@ -140,7 +155,8 @@ def read_variable(tensors: Tensors, variable: str) -> Table:
         require(name in tensors, f"there is no tensor {name}")
         require(tensors[name].dtype == dtype, f"{name} is {tensors[name].dtype}")
         shape = tensors[name].shape
-        require(shape and shape[1:] == ((1,) if suffix == "values" else ()), f"{name} is {shape}")
+        row_shape = (width,) if suffix == "values" else ()
+        require(shape and shape[1:] == row_shape, f"{name} is {shape}")
         nine[suffix] = tensors[name]
     check_buckets(f"{variable}-keys", nine["keys"], nine["partition_offset"])
     check_buckets(
@@ -158,13 +174,13 @@ def read_variable(tensors: Tensors, variable: str) -> Table:
     return rows
 
 
-def read_part(tensors: Tensors, part: str) -> Table:
+def read_part(tensors: Tensors, part: str, optimizer: Optimizer) -> Table:
     def counters(rows: Table) -> dict[int, tuple[bool, int, int]]:
         return {key: (row.admitted, row.freq, row.version) for key, row in rows.items()}
 
-    rows = read_variable(tensors, part)
-    for slot in SLOTS:
-        slot_rows = read_variable(tensors, f"{part}/{slot}")
+    rows = read_variable(tensors, part, optimizer.width)
+    for slot, width in optimizer.slots.items():
+        slot_rows = read_variable(tensors, f"{part}/{slot}", width)
         require(counters(slot_rows) == counters(rows), f"{part}/{slot} has other keys or counts")
         for key, slot_row in slot_rows.items():
             if slot_row.admitted:
@@ -172,14 +188,14 @@ def read_part(tensors: Tensors, part: str) -> Table:
     return rows
 
 
-def read_table(tensors: Tensors, name: str) -> Table:
+def read_table(tensors: Tensors, name: str, optimizer: Optimizer) -> Table:
     """Joins the parts, which are numbered from 0 without a gap. An empty table has one too."""
     parts = {tensor.split("-")[0] for tensor in tensors if tensor.startswith(f"{name}/part_")}
     count = len({part.removeprefix(name).split("/")[1] for part in parts})
     require(count > 0, f"the checkpoint has no part of {name}")
     table: Table = {}
     for number in range(count):
-        rows = read_part(tensors, f"{name}/part_{number}")
+        rows = read_part(tensors, f"{name}/part_{number}", optimizer)
         require(table.keys().isdisjoint(rows), f"two parts of {name} share a key")
         table |= rows
     return table
@@ -210,9 +226,9 @@ def check_coverage(tables: dict[str, Table]) -> None:
     require(not tables[table_name("unused")], "the feature that is always empty has keys")
 
 
-def check(freshet: str, directory: Path) -> None:
+def check(freshet: str, directory: Path, optimizer: Optimizer) -> None:
     config, records, model = (directory / name for name in ("job.config", "records.csv", "model"))
-    config.write_text(CONFIG)
+    config.write_text(CONFIG + optimizer.config)
     records.write_text(generate_records())
     output = run(freshet, "train", config, "--input", records, "--model-dir", model)
     summary = json.loads(output.splitlines()[-1])
@@ -235,7 +251,7 @@ def check(freshet: str, directory: Path) -> None:
     stored = {name.split("/part_")[0] for name in tensors if "/part_" in name}
     require(stored == names, f"the checkpoint's tables are {sorted(stored)}")
     require(reported.keys() <= names == sizes.keys(), "inspect names other tables")
-    tables = {name: read_table(tensors, name) for name in sorted(names)}
+    tables = {name: read_table(tensors, name, optimizer) for name in sorted(names)}
     for name, table in tables.items():
         compare_table(name, table, reported.get(name, {}), sizes[name])
     check_coverage(tables)
@@ -246,8 +262,9 @@ def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     try:
-        with tempfile.TemporaryDirectory(prefix="freshet-") as directory:
-            check(sys.argv[1], Path(directory))
+        for optimizer in OPTIMIZERS:
+            with tempfile.TemporaryDirectory(prefix="freshet-") as directory:
+                check(sys.argv[1], Path(directory), optimizer)
     except (MismatchError, subprocess.CalledProcessError) as error:
         sys.exit(f"interop: {error}")
 

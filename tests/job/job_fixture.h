@@ -29,7 +29,7 @@ struct RecordingSink : Sink {
 class JobFixture : public ::testing::Test {
  protected:
   [[nodiscard]] Config config(const std::string& more = "") const {
-    return Config::from_text(kClickConfig).set_model_dir(dir_ / model_).merge(more);
+    return Config::from_text(config_text_).set_model_dir(dir_ / model_).merge(more);
   }
 
   JobOptions options(int threads = 0) {
@@ -58,6 +58,7 @@ class JobFixture : public ::testing::Test {
     return result;
   }
 
+  std::string config_text_ = kClickConfig;
   TempDir dir_;
   std::string model_ = "model";
   int others_ = 0;

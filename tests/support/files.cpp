@@ -5,6 +5,8 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "sources/file/input_buffer.h"
+
 namespace freshet::testing {
 
 TempDir::TempDir() {
@@ -29,6 +31,15 @@ std::string read_file(const std::filesystem::path& path) {
   std::ostringstream content;
   content << file.rdbuf();
   return content.str();
+}
+
+std::vector<std::string> read_lines(const std::string& path) {
+  InputBuffer input(path);
+  while (!input.at_end()) input.fill();
+  std::vector<std::string> lines;
+  std::istringstream text{std::string(input.pending())};
+  for (std::string line; std::getline(text, line);) lines.push_back(line);
+  return lines;
 }
 
 std::string environment(const char* name) {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace freshet::testing {
 
@@ -24,6 +25,8 @@ class TempDir {
 };
 
 std::string read_file(const std::filesystem::path& path);
+// The file may be compressed.
+std::vector<std::string> read_lines(const std::string& path);
 
 // The value of an environment variable; empty if it is unset.
 std::string environment(const char* name);

@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "sources/file/input_buffer.h"
+#include <span>
+
 #include "sources/kafka/kafka_producer.h"
 #include "sources/kafka/kafka_source.h"
 #include "tests/sources/kafka/broker.h"
@@ -30,15 +31,6 @@ const std::array kDataSets{
     DataSet{"configs/movielens.config", "data/movielens_small.csv.gz", true, 0.582114, 1208, 1699,
             7355},
 };
-
-std::vector<std::string> read_lines(const std::string& path) {
-  InputBuffer input(path);
-  while (!input.at_end()) input.fill();
-  std::vector<std::string> lines;
-  std::istringstream text{std::string(input.pending())};
-  for (std::string line; std::getline(text, line);) lines.push_back(line);
-  return lines;
-}
 
 TEST(PublicData, AgreesWithTheReference) {
   for (const DataSet& set : kDataSets) {
