@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "engine/model/lanes.h"
 #include "engine/table/entry.h"
@@ -22,15 +23,18 @@ inline float scaled_value(const float* row, float value) {
   return std::clamp(value / load_shared(row[kKeyScale]), -kMaxScaledValue, kMaxScaledValue);
 }
 
+// Whether scale_and_observe() would change neither the value nor the row, as for any id.
+inline bool is_plain(const float* row, float value) {
+  return std::abs(value) <= kMaxScaledValue &&
+         std::memcmp(row + kKeyScale, &kNewLaneRow[kKeyScale], 2 * sizeof(float)) == 0;
+}
+
 // Returns scaled_value(), and then lets the value move the scale.
 inline float scale_and_observe(float* row, float value) {
   constexpr float kMaxRatio = 2;        // Between the scale and the peak, either way.
   constexpr float kPeakDecay = 0.999F;  // With each value.
   const float scale = row[kKeyScale];
   const float peak = row[kKeyPeak];
-  if (std::abs(value) <= kMaxScaledValue && scale + peak == 2) [[likely]]
-    return value;
-
   const float scaled = scaled_value(row, value);
   const float wanted = std::abs(value) / kMaxScaledValue;
   const float raised = std::max(scale, std::min(wanted, peak));

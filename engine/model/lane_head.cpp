@@ -20,7 +20,8 @@ Score LaneHead::score(const PerLane<float>& margins, float label) const {
   return freshet::score(loss_, mixer_.mix(bounded(margins)), label);
 }
 
-PerLane<float> LaneHead::learn(const PerLane<float>& margins, const Example& example) {
+[[gnu::flatten]] PerLane<float> LaneHead::learn(const PerLane<float>& margins,
+                                                const Example& example) {
   PerLane<float> gradients{};
   if (example.weight == 0) return gradients;
   const PerLane<float> predicted = bounded(margins);

@@ -27,6 +27,8 @@ constexpr std::size_t kKeysAtOnce = hn::MaxLanes(Keys()) / kLanesAtOnce;
 // The square of a smaller gradient could be a denormal, which is slow.
 constexpr float kMinGradient = 1e-18F;
 
+constexpr std::size_t kExamplesAhead = 4;
+
 // Joins of_key(first), of_key(first + 1) and so on into one vector.
 template <class D, class OfKey>
 HWY_INLINE hn::Vec<D> side_by_side(D tag, std::size_t first, OfKey of_key) {
@@ -40,16 +42,22 @@ HWY_INLINE hn::Vec<D> side_by_side(D tag, std::size_t first, OfKey of_key) {
   }
 }
 
-HWY_INLINE PerLane<float> sum_margins(float* const* rows, const float* values, std::size_t count) {
+// Scales the values on the way.
+HWY_INLINE PerLane<float> sum_margins(float* const* rows, float* values, std::size_t count) {
   const OneKey tag;
-  PerLane<float> margins;
-  for (std::size_t lane = 0; lane < kLaneCount; lane += kLanesAtOnce) {
-    auto sum = hn::Zero(tag);
-    for (std::size_t i = 0; i < count; ++i) {
-      sum = sum + hn::LoadU(tag, rows[i] + kLaneWeights + lane) * hn::Set(tag, values[i]);
+  std::array<hn::Vec<OneKey>, kLaneCount / kLanesAtOnce> sums;
+  sums.fill(hn::Zero(tag));
+  for (std::size_t i = 0; i < count; ++i) {
+    float* row = rows[i];
+    if (!is_plain(row, values[i])) [[unlikely]]
+      values[i] = scale_and_observe(row, values[i]);
+    for (std::size_t part = 0; part < sums.size(); ++part) {
+      sums[part] += hn::LoadU(tag, row + kLaneWeights + part) * hn::Set(tag, values[i]);
     }
-    hn::StoreU(sum, tag, &margins[lane]);
   }
+  PerLane<float> margins;
+  for (std::size_t part = 0; part < sums.size(); ++part)
+    hn::StoreU(sums[part], tag, &margins[part]);
   return margins;
 }
 
@@ -79,7 +87,7 @@ HWY_INLINE void update_rows(float* const* rows, const float* values, std::size_t
       g = hn::IfThenZeroElse(hn::Abs(g) < hn::Set(tag, kMinGradient), g);
       const auto n = load(kLaneAccumulators) + g * g;
       const auto w = load(kLaneWeights) - rate * (g / (hn::Set(tag, kLaneBeta) + hn::Sqrt(n)));
-      walk.prefetch_more();
+      if (at % 16 == 0) walk.prefetch_more();
 
       HWY_ALIGN std::array<float, hn::MaxLanes(Keys())> weights;
       HWY_ALIGN std::array<float, hn::MaxLanes(Keys())> accumulators;
@@ -107,9 +115,10 @@ void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
   float* values = learner.values.data();
   for (std::size_t i = 0; i < scores.size(); ++i) {
     const Example& example = batch.examples[i];
+    // Another core wrote them.
+    if (i + kExamplesAhead < scores.size()) __builtin_prefetch(&example + kExamplesAhead);
     learner.tables.advance_to(steps[i]);
     std::size_t count = walk.touch_until(example.keys_end, rows, values);
-    for (std::size_t at = 0; at < count; ++at) values[at] = scale_and_observe(rows[at], values[at]);
     if (learner.bias != nullptr) {
       rows[count] = learner.bias;
       values[count++] = 1;
@@ -117,8 +126,12 @@ void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
     std::fill_n(rows + count, kKeysAtOnce, learner.padding.data());
     std::fill_n(values + count, kKeysAtOnce, 0.0F);
 
+    // Prefetches are spread among the arithmetic, since a burst of them stalls.
+    walk.prefetch_more();
     const PerLane<float> margins = sum_margins(rows, values, count);
+    walk.prefetch_more();
     scores[i] = head.score(margins, example.label);
+    walk.prefetch_more();
     const PerLane<float> gradients = head.learn(margins, example);
     update_rows(rows, values, count, gradients, head.labels().step_unit(), walk);
   }

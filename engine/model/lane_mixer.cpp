@@ -14,10 +14,16 @@ constexpr double kSharpness = 0.05;
 
 // These keep sums and shares clear of 0 and of denormals.
 constexpr double kMinLoss = 1e-60;
-constexpr double kMaxExponent = 60;
+constexpr double kMaxExcess = 1000;
 
 double least(const PerLane<double>& values) {
   return std::min(std::min(values[0], values[1]), std::min(values[2], values[3]));
+}
+
+// (1 + x / 16)^16, which serves as well as exp(x) here and costs far less.
+float nearly_exp(float x) {
+  const auto square = [](float value) { return value * value; };
+  return square(square(square(square(1 + x / 16))));
 }
 
 }  // namespace
@@ -57,10 +63,15 @@ void LaneMixer::restore(const Tensors& tensors) {
 void LaneMixer::derive_shares() {
   const double best = least(losses_);
   const double steepness = kSharpness * examples_ / std::max(best, kMinLoss);
+  PerLane<float> excess;
   for (std::size_t lane = 0; lane < kLaneCount; ++lane) {
-    const double exponent = std::min(steepness * (losses_[lane] - best), kMaxExponent);
-    store_shared(shares_[lane], std::exp(-static_cast<float>(exponent)) / lane_rate(lane));
+    excess[lane] = static_cast<float>(std::min(steepness * (losses_[lane] - best), kMaxExcess));
   }
+  PerLane<float> shares;
+  for (std::size_t lane = 0; lane < kLaneCount; ++lane) {
+    shares[lane] = 1 / (nearly_exp(excess[lane]) * lane_rate(lane));
+  }
+  for (std::size_t lane = 0; lane < kLaneCount; ++lane) store_shared(shares_[lane], shares[lane]);
 }
 
 }  // namespace freshet

@@ -13,7 +13,7 @@ constexpr std::size_t kMaxSlotBytes = 64;
 
 // Up to this size, memory is cheap and the map is kept roomy, which makes it faster. Beyond it,
 // the map stays between 72% and 86% full, at the price of more frequent rebuilds.
-constexpr std::size_t kRoomyBytes = 200'000'000;
+constexpr std::size_t kRoomySlots = 6'250'000 / EntryMap::kSegments + 1;  // In each segment.
 constexpr double kRoomyLoadAfter = 0.45;
 constexpr double kRoomyLoadBefore = 0.6;
 constexpr double kTightLoadAfter = 0.72;
@@ -94,11 +94,11 @@ void EntryMap::reclaim(std::uint64_t safe_epoch) {
   });
 }
 
-bool EntryMap::roomy() const { return current_->segment_bytes * kSegments < kRoomyBytes; }
+bool EntryMap::roomy() const { return current_->slots < kRoomySlots; }
 
 std::size_t EntryMap::slots_for(std::size_t live) const {
   // The roomy sizes are the largest, divided by three again and again.
-  std::size_t roomy = kRoomyBytes / slot_bytes_ / kSegments + 1;
+  std::size_t roomy = kRoomySlots;
   while (roomy / 3 >= std::max(kMinSlots, scaled(live, 1 / kRoomyLoadAfter) / kSegments))
     roomy /= 3;
   return std::max(roomy, scaled(live, 1 / kTightLoadAfter) / kSegments + 1);
@@ -118,7 +118,7 @@ void EntryMap::work(std::size_t number, std::size_t live) {
 void EntryMap::begin_rebuild(std::size_t slots) {
   current_ = std::make_shared<Generation>(slots, slot_bytes_);
   // Beyond the roomy sizes, new memory may come only as fast as the old is given back.
-  if (slots <= kRoomyBytes / slot_bytes_ / kSegments + 1) {
+  if (slots <= kRoomySlots) {
     current_->pages.populate_in_background(kSegments * current_->segment_bytes);
   }
   next_ = 0;
