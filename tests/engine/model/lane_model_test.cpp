@@ -6,6 +6,7 @@
 #include <map>
 #include <random>
 
+#include "engine/model/lane_mixer.h"
 #include "engine/model/model.h"
 
 namespace freshet::testing {
@@ -110,7 +111,7 @@ class Reference {
     double shares = 0;
     for (Lane& lane : lanes_) {
       const double excess = examples_ > 0 ? lane.loss / best - 1 : 0;
-      const double share = std::exp(-0.05 * examples_ * excess) / lane.rate;
+      const double share = std::pow(1 + 0.05 * examples_ * excess / 16, -16) / lane.rate;
       mixed += share * lane.learn(scaled, sample.label, sample.weight);
       shares += share;
     }
@@ -265,6 +266,13 @@ TEST(Lanes, RecoverFromARunOfOutliers) {
   Samples samples = make_samples(14'000);
   for (std::size_t i = 1000; i < 1010; ++i) samples[i].values[kCountKey] = 1e12F;
   EXPECT_LT(regret(LossType::kLogistic, samples, 12'000), 0.03);
+}
+
+TEST(LaneMixer, KeepsItsChoiceAfterAnExampleThatAllLanesFail) {
+  LaneMixer mixer;
+  for (int i = 0; i < 5000; ++i) mixer.observe({2, 1, 2, 2});
+  mixer.observe({1e20, 1e20, 1e20, 1e20});
+  EXPECT_NEAR(mixer.mix({0, 1, 0, 0}), 1, 1e-3);
 }
 
 TEST(Lanes, IgnoreASampleWithoutWeight) {
