@@ -87,7 +87,7 @@ HWY_INLINE void update_rows(float* const* rows, const float* values, std::size_t
       g = hn::IfThenZeroElse(hn::Abs(g) < hn::Set(tag, kMinGradient), g);
       const auto n = load(kLaneAccumulators) + g * g;
       const auto w = load(kLaneWeights) - rate * (g / (hn::Set(tag, kLaneBeta) + hn::Sqrt(n)));
-      if (at % 16 == 0) walk.prefetch_more();
+      walk.prefetch_more();
 
       HWY_ALIGN std::array<float, hn::MaxLanes(Keys())> weights;
       HWY_ALIGN std::array<float, hn::MaxLanes(Keys())> accumulators;
@@ -126,12 +126,8 @@ void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
     std::fill_n(rows + count, kKeysAtOnce, learner.padding.data());
     std::fill_n(values + count, kKeysAtOnce, 0.0F);
 
-    // Prefetches are spread among the arithmetic, since a burst of them stalls.
-    walk.prefetch_more();
     const PerLane<float> margins = sum_margins(rows, values, count);
-    walk.prefetch_more();
     scores[i] = head.score(margins, example.label);
-    walk.prefetch_more();
     const PerLane<float> gradients = head.learn(margins, example);
     update_rows(rows, values, count, gradients, head.labels().step_unit(), walk);
   }
