@@ -36,6 +36,7 @@ system_sources = files(
   'job/cli/init_test.cpp',
   'job/cli/sdca_program_test.cpp',
 )
+subdir('engine/model')
 subdir('sinks/bundle')
 subdir('fuzz')
 subdir('sources/kafka')

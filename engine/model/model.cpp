@@ -3,12 +3,28 @@
 #include <algorithm>
 
 #include "engine/model/ftrl_model.h"
+#include "engine/model/lane_model.h"
 #include "engine/model/sdca_model.h"
 #include "freshet/error.h"
 
 namespace freshet {
 
+std::size_t RowLayout::floats() const {
+  std::size_t total = width;
+  for (const Slot& slot : slots) total += slot.width;
+  return total;
+}
+
+std::vector<RowLayout::Variable> RowLayout::variables() const {
+  std::vector<Variable> all{{"", 0, width}};
+  for (const Slot& slot : slots) {
+    all.push_back({"/" + slot.name, all.back().offset + all.back().width, slot.width});
+  }
+  return all;
+}
+
 std::unique_ptr<Model> make_model(const Settings& settings) {
+  if (settings.model.kind == ModelKind::kSelfTuningFtrl) return make_lane_model(settings);
   if (settings.model.kind == ModelKind::kSdca) return make_sdca_model(settings);
   return make_ftrl_model(settings);
 }

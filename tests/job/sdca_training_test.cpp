@@ -94,7 +94,7 @@ Optimum batch_optimum(std::span<const Sale> sales, const SdcaOptions& options) {
 
 class SdcaTraining : public JobFixture {
  protected:
-  SdcaTraining() { base_config_ = kConfig; }
+  SdcaTraining() { config_text_ = kConfig; }
 
   // From the checkpoint, through `link`.
   template <class Link>
