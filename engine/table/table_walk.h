@@ -64,10 +64,10 @@ class TableWalk {
     __builtin_prefetch(keys + kRing + kBlock / 2);
 #pragma GCC unroll kBlock
     for (std::size_t i = 0; i < kBlock; ++i) {
-      homes[i] = whole.at_fraction(hasher(keys[i].table, keys[i].key), slot_bytes);
-      __builtin_prefetch(homes[i], 1);
+      Entry* home = whole.at_fraction(hasher(keys[i].table, keys[i].key), slot_bytes);
+      homes[i] = homes[i + kRing] = home;
+      __builtin_prefetch(home, 1);
     }
-    std::copy_n(homes, kBlock, homes + kRing);
     prefetched_ += kBlock;
   }
 
@@ -79,6 +79,7 @@ class TableWalk {
     const std::uint64_t current = stamp::make(tables_.step(), tables_.mark_, 0);
     const FeatureKey* key = &keys_[next_];
     Entry* const* homes = &homes_[next_ % kRing];
+    const bool wide_slots = tables_.map_.slot_bytes() == kCacheLine;
     std::uint64_t left = 0;
     for (std::size_t i = 0; i < count; ++i, ++key) {
       Entry& entry = *homes[i];
@@ -92,6 +93,8 @@ class TableWalk {
           __builtin_add_overflow(entry.count, std::uint32_t{key->occurrences}, &seen))
           [[unlikely]] {
         __builtin_prefetch(reinterpret_cast<const std::byte*>(&entry) + kCacheLine, 1);
+        if (wide_slots)
+          __builtin_prefetch(reinterpret_cast<const std::byte*>(&entry) + 2 * kCacheLine, 1);
         left |= std::uint64_t{1} << i;
         continue;
       }
