@@ -51,6 +51,16 @@ void ftrl_update(const FtrlParams& params, std::span<const float> gradients,
   (params, gradients, weights.data(), accumulators.data(), linears.data());
 }
 
+FtrlParams ftrl_params(const Optimizer& optimizer, float rate) {
+  rate = std::max(rate, 1e-12F);
+  return {.rate = rate,
+          .power = -optimizer.learning_rate_power,
+          .l1 = optimizer.l1,
+          .l2 = optimizer.l2 + optimizer.beta / (2 * rate),
+          .l2_shrinkage = optimizer.l2_shrinkage,
+          .initial_accumulator = optimizer.initial_accumulator};
+}
+
 float ftrl_initial_linear(const FtrlParams& params, float weight) {
   if (weight == 0) return 0;
   const float divisor =

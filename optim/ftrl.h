@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <span>
 
+#include "freshet/optimizer.h"
+
 namespace freshet {
 
 // In TensorFlow's terms. McMahan's beta and lambda2 enter as l2 = (lambda2 + beta / rate) / 2.
@@ -14,6 +16,9 @@ struct FtrlParams {
   float l2_shrinkage = 0;
   float initial_accumulator = 0.1F;
 };
+
+// At this rate, or the smallest that the rule can divide by.
+FtrlParams ftrl_params(const Optimizer& optimizer, float rate);
 
 // One FTRL-Proximal step on each coordinate; all spans have one length. The state stays finite for
 // any gradient but NaN.

@@ -1,6 +1,7 @@
 library_sources += files(
   'ftrl.cpp',
   'parallel.cpp',
+  'schedule.cpp',
   'sdca.cpp',
   'sdca_loss.cpp',
   'sdca_pass.cpp',

@@ -101,6 +101,28 @@ bool holds_default(const pb::Message& message, const pb::FieldDescriptor* field)
   return value == default_value;
 }
 
+bool holds_refused_message(const pb::Message& message) {
+  return std::ranges::any_of(fields_of(message), [&](const pb::FieldDescriptor* field) {
+    for (int i = 0; field->message_type() != nullptr && i < count_of(message, field); ++i) {
+      if (field->number() >= kFirstRefusedField ||
+          holds_refused_message(child_of(message, field, i)))
+        return true;
+    }
+    return false;
+  });
+}
+
+// The schema leaves the messages that are not implemented empty, so what they hold fails to parse.
+// Reading it leniently lets check_support() name them instead. Returns whether it would.
+bool is_refused_anyway(const std::string& text, proto::Config& written) {
+  FirstError ignored;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&ignored);
+  parser.AllowUnknownField(true);
+  written.Clear();
+  return parser.MergeFromString(text, &written) && holds_refused_message(written);
+}
+
 // An override that names an optimizer means to change the one there is, not to add a second.
 void fold_optimizer(proto::Config& base, proto::Config& layer) {
   if (base.train_config().optimizer_config_size() != 1 ||
@@ -114,6 +136,14 @@ void fold_optimizer(proto::Config& base, proto::Config& layer) {
 }
 
 }  // namespace
+
+std::string one_line(const pb::Message& message) {
+  std::string text;
+  pb::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  printer.PrintToString(message, &text);
+  return std::string(trim(text));
+}
 
 // Notes where the fields of one layer were written, under the messages that they were merged into.
 class ConfigDocument::Recorder {
@@ -164,7 +194,7 @@ void ConfigDocument::merge(const ConfigText& layer) {
     pb::TextFormat::Parser parser;
     parser.RecordErrorsTo(&error);
     parser.WriteLocationsTo(&tree);
-    if (!parser.MergeFromString(block.text, &written)) {
+    if (!parser.MergeFromString(block.text, &written) && !is_refused_anyway(block.text, written)) {
       throw ConfigError(error.describe(layer.name, block.lines_before));
     }
     if (overrides_optimizer) fold_optimizer(config_, written);

@@ -19,6 +19,8 @@ struct ConfigField {
   int index = -1;
 };
 
+std::string one_line(const google::protobuf::Message& message);
+
 // The merged layers of a config, and where each field was written.
 class ConfigDocument {
  public:

@@ -23,11 +23,6 @@ std::string_view name_of(const Names& names, Enum value) {
   return names.at(static_cast<std::size_t>(value));
 }
 
-bool is_numeric(FeatureType type) {
-  return type == FeatureType::kRaw || type == FeatureType::kRawSequence ||
-         type == FeatureType::kExpr;
-}
-
 std::string describe_number(const NumberSettings& number) {
   std::string text;
   if (number.scaled) text += fmt::format(", as (x - {}) / {}", number.min, number.range);
@@ -109,6 +104,40 @@ std::string describe_feature(const FeatureSettings& feature, const DataSettings&
 std::string_view describe_format(RecordFormat format) { return name_of(kFormatNames, format); }
 std::string_view describe_loss(LossType loss) { return name_of(kLossNames, loss); }
 
+std::string describe_model(const ModelSettings& model) {
+  const NetworkSettings& network = model.network;
+  std::string text(name_of(kArchitectureNames, network.architecture));
+  if (network.architecture == Architecture::kLinear)
+    text += model.bias ? ", with a bias" : ", no bias";
+  for (const auto& [name, dnn] :
+       {std::pair("dnn", &network.dnn), {"final_dnn", &network.final_dnn}}) {
+    if (dnn->units.empty()) continue;
+    text += fmt::format(", {} {} with {}{}", name, fmt::join(dnn->units, "-"),
+                        dnn->batch_norm ? "batch norm and " : "",
+                        name_of(kActivationNames, dnn->activation));
+  }
+  return text;
+}
+
+std::string describe_embeddings(const Settings& settings, std::size_t feature) {
+  const NetworkSettings& network = settings.model.network;
+  std::string text;
+  for (const EmbeddingSettings& embedding : network.embeddings) {
+    if (embedding.feature != feature || network.architecture == Architecture::kLinear) continue;
+    text += fmt::format("; {} {}", name_of(kGroupNames, embedding.group), embedding.width);
+    if (embedding.combiner != Combiner::kSum)
+      text += fmt::format(" by {}", name_of(kCombinerNames, embedding.combiner));
+    if (!embedding.attention.empty()) text += " with attention";
+    if (embedding.source == EmbeddingSettings::Source::kNumbers) text += " as it is";
+    if (embedding.source == EmbeddingSettings::Source::kScattered) {
+      const ScatteredSettings& scattered = network.scattered[embedding.index];
+      text += fmt::format(" scattered over {}{}", scattered.size,
+                          scattered.with_sign_hash ? " with signs" : "");
+    }
+  }
+  return text;
+}
+
 std::string describe_step(const Settings& settings) {
   const StreamSettings& stream = settings.stream;
   if (stream.step_ms == 0) return fmt::format("{} examples", settings.data.batch_size);
@@ -122,6 +151,14 @@ std::string describe_step(const Settings& settings) {
 std::string describe_optimizer(const ModelSettings& model) {
   if (model.kind == ModelKind::kSelfTuningFtrl) return "FTRL that tunes itself";
   if (model.kind == ModelKind::kSdca) return describe_sdca(model.sdca);
+  if (model.scheduled_ftrl) return model.scheduled_ftrl->text;
+  if (model.kind == ModelKind::kNetwork) {
+    std::string text;
+    for (const OptimizerSettings& optimizer : model.network.optimizers) {
+      text += (text.empty() ? "" : "; then ") + optimizer.text;
+    }
+    return text;
+  }
   const FtrlParams& ftrl = model.ftrl;
   return fmt::format("FTRL (rate {}, power {}, l1 {}, l2 with beta {}, shrinkage {})", ftrl.rate,
                      -ftrl.power, ftrl.l1, ftrl.l2, ftrl.l2_shrinkage);
@@ -138,8 +175,8 @@ std::string describe_settings(const Settings& settings) {
   line("records", describe_records(data));
   line("label", quote(data.fields[data.label].name));
   if (data.weight) line("weight", quote(data.fields[*data.weight].name));
-  line("model", fmt::format("Linear, {} loss, {}", describe_loss(settings.model.loss),
-                            settings.model.bias ? "with a bias" : "no bias"));
+  line("model", fmt::format("{}; {} loss", describe_model(settings.model),
+                            describe_loss(settings.model.loss)));
   line("optimizer", describe_optimizer(settings.model));
   line("step", describe_step(settings));
   line("checkpoints", fmt::format("in {}, every {}",
@@ -148,9 +185,12 @@ std::string describe_settings(const Settings& settings) {
                                                        : fmt::format("{} s", train.save_secs)));
   line("features",
        fmt::format("{}, in {} tables", settings.features.size(), settings.tables.size()));
-  for (const FeatureSettings& feature : settings.features) {
-    const TableSettings& table = settings.tables[feature.table];
-    text += fmt::format("  {:<20} {}", feature.name, describe_feature(feature, data));
+  for (std::size_t i = 0; i < settings.features.size(); ++i) {
+    const FeatureSettings& feature = settings.features[i];
+    const TableSettings table =
+        feature.table == kNoTable ? TableSettings() : settings.tables[feature.table];
+    text += fmt::format("  {:<20} {}{}", feature.name, describe_feature(feature, data),
+                        describe_embeddings(settings, i));
     if (table.filter_freq > 1)
       text += fmt::format("; admitted at {} occurrences", table.filter_freq);
     if (table.steps_to_live > 0) text += fmt::format("; kept for {} steps", table.steps_to_live);

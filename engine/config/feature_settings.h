@@ -69,6 +69,14 @@ enum class FeatureType {
   kVw
 };
 
+constexpr bool is_numeric(FeatureType type) {
+  return type == FeatureType::kRaw || type == FeatureType::kRawSequence ||
+         type == FeatureType::kExpr;
+}
+
+// Of a feature that a network takes as plain numbers, or scatters.
+inline constexpr std::uint16_t kNoTable = std::numeric_limits<std::uint16_t>::max();
+
 enum class Combiner { kSum, kMean, kSqrtn, kMax, kMin };
 
 struct FeatureSettings {

@@ -24,6 +24,7 @@ std::string stored_text(proto::Config config) {
   config.clear_eval_input();
   config.clear_rejected_output();
   config.clear_model_dir();
+  if (config.has_train_config()) config.mutable_train_config()->clear_fine_tune_checkpoint();
   for (auto& feature : *config.mutable_feature_configs()) inline_vocabulary(feature);
   if (config.has_feature_config()) {
     for (auto& feature : *config.mutable_feature_config()->mutable_features()) {
@@ -44,11 +45,6 @@ Settings load_settings(std::span<const ConfigText> layers, ConfigScope scope) {
   const proto::Config& config = document.config();
   Settings settings;
   if (scope == ConfigScope::kWhole) {
-    const proto::ModelConfig& model = config.model_config();
-    document.require(model.model_class() == "Linear", {model, "model_class"},
-                     model.has_model_class()
-                         ? "is not supported; the one model class is \"Linear\""
-                         : "is missing; write model_config { model_class: \"Linear\" }");
     if (const auto ignored = document.check_support(); !ignored.empty()) {
       settings.notices.push_back(
           fmt::format("these fields have no effect: {}", fmt::join(ignored, ", ")));
@@ -61,6 +57,9 @@ Settings load_settings(std::span<const ConfigText> layers, ConfigScope scope) {
   if (config.has_kafka_train_input()) {
     settings.kafka = read_kafka(document, config.kafka_train_input());
   }
+  if (config.has_kafka_eval_input()) {
+    settings.eval_kafka = read_kafka(document, config.kafka_eval_input());
+  }
   settings.rejected_path = config.rejected_output_path();
   if (config.has_kafka_rejected_output()) {
     settings.rejected_kafka = read_kafka(document, config.kafka_rejected_output());
@@ -71,10 +70,12 @@ Settings load_settings(std::span<const ConfigText> layers, ConfigScope scope) {
   }
   read_data(document, settings);
   read_loss(document, settings);
-  read_features(document, settings);
+  const std::vector<FeatureOrigin> origins = read_features(document, settings);
   read_stream(document, settings);
   if (scope == ConfigScope::kWhole) {
+    read_model(document, origins, settings);
     read_training(document, settings);
+    read_eval(document, settings);
     settings.stored_text = stored_text(config);
   }
   return settings;

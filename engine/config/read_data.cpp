@@ -191,6 +191,8 @@ void read_data(const ConfigDocument& document, Settings& settings) {
 
   data.batch_size = config.batch_size();
   document.require(data.batch_size > 0, {config, "batch_size"}, "must be at least 1");
+  data.max_batch_wait_secs =
+      document.within({config, "max_batch_wait_secs"}, config.max_batch_wait_secs(), 0, 1e9);
   data.num_epochs = config.num_epochs();
   data.max_rejected_share = config.max_rejected_share();
   document.require(data.max_rejected_share >= 0 && data.max_rejected_share <= 1,

@@ -97,14 +97,7 @@ class FeatureReader {
   }
 
   [[nodiscard]] Combiner combiner(bool extremes) const {
-    const std::string& name = config_.combiner();
-    if (name == "sum") return Combiner::kSum;
-    if (name == "mean") return Combiner::kMean;
-    if (!extremes && name == "sqrtn") return Combiner::kSqrtn;
-    if (extremes && name == "max") return Combiner::kMax;
-    require(extremes && name == "min", "combiner",
-            extremes ? "must be sum, mean, max or min" : "must be sum, mean or sqrtn");
-    return Combiner::kMin;
+    return read_combiner(document_, config_, extremes);
   }
 
   void read_modulus() {
@@ -177,10 +170,7 @@ class FeatureReader {
 
   void read_normalizer() {
     if (!config_.has_normalizer_fn()) return;
-    std::string_view name = config_.normalizer_fn();
-    for (const std::string_view prefix : {"tf.", "math.", "nn."}) {
-      if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
-    }
+    const std::string_view name = without_tensorflow_prefix(config_.normalizer_fn());
     const auto* found = std::ranges::find(kNormalizerNames, name);
     require(found != kNormalizerNames.end(), "normalizer_fn",
             fmt::format("must be one of {}; config text is never run as code",
@@ -311,6 +301,24 @@ class FeatureReader {
 };
 
 }  // namespace
+
+Combiner read_combiner(const ConfigDocument& document, const FeatureConfig& config, bool extremes) {
+  const std::string& name = config.combiner();
+  if (name == "sum") return Combiner::kSum;
+  if (name == "mean") return Combiner::kMean;
+  if (!extremes && name == "sqrtn") return Combiner::kSqrtn;
+  if (extremes && name == "max") return Combiner::kMax;
+  document.require(extremes && name == "min", {config, "combiner"},
+                   extremes ? "must be sum, mean, max or min" : "must be sum, mean or sqrtn");
+  return Combiner::kMin;
+}
+
+std::string_view without_tensorflow_prefix(std::string_view name) {
+  for (const std::string_view prefix : {"tf.", "math.", "nn."}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  }
+  return name;
+}
 
 FeatureSettings read_feature(const ConfigDocument& document, const FeatureConfig& config,
                              std::vector<FieldId> inputs, Settings& settings) {

@@ -113,19 +113,6 @@ void apply_groups(const ConfigDocument& document, std::vector<Declared>& feature
   }
 }
 
-// EasyRec's name for the wide table of a feature.
-std::string column_name(const FeatureSettings& feature) {
-  const std::string& name = feature.name;
-  const bool numeric = feature.type == FeatureType::kRaw || feature.type == FeatureType::kExpr ||
-                       feature.type == FeatureType::kRawSequence;
-  if (numeric && !feature.number.boundaries.empty()) return name + "_bucketized_embedding";
-  if (numeric) return fmt::format("{0}_weighted_by_{0}_raw_proj_val_embedding", name);
-  if (feature.type == FeatureType::kTag && (feature.kv_separator || feature.inputs.size() > 1)) {
-    return fmt::format("{0}_weighted_by_{0}_w_embedding", name);
-  }
-  return name + "_embedding";
-}
-
 TableSettings read_table(const ConfigDocument& document, const FeatureConfig& config,
                          const std::string& column) {
   const proto::EVParams& params =
@@ -152,8 +139,23 @@ void add_sparse_features(const ConfigDocument& document, Settings& settings) {
 
 }  // namespace
 
-void read_features(const ConfigDocument& document, Settings& settings) {
-  if (names_its_features(settings.data.format)) return add_sparse_features(document, settings);
+std::string column_name(const FeatureSettings& feature) {
+  const std::string& name = feature.name;
+  const bool numeric = is_numeric(feature.type);
+  if (numeric && !feature.number.boundaries.empty()) return name + "_bucketized_embedding";
+  if (numeric) return fmt::format("{0}_weighted_by_{0}_raw_proj_val_embedding", name);
+  if (feature.type == FeatureType::kTag && (feature.kv_separator || feature.inputs.size() > 1)) {
+    return fmt::format("{0}_weighted_by_{0}_w_embedding", name);
+  }
+  return name + "_embedding";
+}
+
+std::vector<FeatureOrigin> read_features(const ConfigDocument& document, Settings& settings) {
+  if (names_its_features(settings.data.format)) {
+    add_sparse_features(document, settings);
+    return {};
+  }
+  std::vector<FeatureOrigin> origins;
   std::vector<Declared> features = declare_all(document, settings.data);
   apply_groups(document, features);
   std::map<std::string, int> sharers;
@@ -202,9 +204,11 @@ void read_features(const ConfigDocument& document, Settings& settings) {
       }
     }
     settings.features.push_back(std::move(feature));
+    origins.push_back({&config, shared});
   }
   document.require(!settings.features.empty(), {document.config(), "feature_config"},
                    "gives the model no feature");
+  return origins;
 }
 
 }  // namespace freshet

@@ -1,5 +1,8 @@
-// The loss, the optimizer, and when to save.
+// The loss, the kind of model, and when to save.
 
+#include <fmt/format.h>
+
+#include "engine/config/describe.h"
 #include "engine/config/sections.h"
 
 namespace freshet {
@@ -8,25 +11,6 @@ namespace {
 constexpr double kDefaultSaveSecs = 60;
 constexpr double kMaxSaveSecs = 1e9;
 constexpr float kMax = 1e12F;
-
-FtrlParams read_ftrl(const ConfigDocument& document, const proto::FtrlOptimizer& ftrl) {
-  document.require(ftrl.learning_rate().has_constant_learning_rate(), {ftrl, "learning_rate"},
-                   "write learning_rate { constant_learning_rate { learning_rate: 0.1 } }");
-  const auto& constant = ftrl.learning_rate().constant_learning_rate();
-  FtrlParams params;
-  params.rate =
-      document.within({constant, "learning_rate"}, constant.learning_rate(), 1 / kMax, kMax);
-  params.power =
-      -document.within({ftrl, "learning_rate_power"}, ftrl.learning_rate_power(), -kMax, 0);
-  params.l1 = document.within({ftrl, "l1_reg"}, ftrl.l1_reg(), 0, kMax);
-  params.l2 = document.within({ftrl, "l2_reg"}, ftrl.l2_reg(), 0, kMax) +
-              document.within({ftrl, "beta"}, ftrl.beta(), 0, kMax) / (2 * params.rate);
-  params.l2_shrinkage =
-      document.within({ftrl, "l2_shrinkage_reg"}, ftrl.l2_shrinkage_reg(), 0, kMax);
-  params.initial_accumulator = document.within({ftrl, "initial_accumulator_value"},
-                                               ftrl.initial_accumulator_value(), 0, kMax);
-  return params;
-}
 
 SdcaSettings read_sdca(const ConfigDocument& document, const proto::SdcaOptimizer& sdca) {
   constexpr std::uint32_t kMaxVisits = 10'000;
@@ -47,9 +31,49 @@ SdcaSettings read_sdca(const ConfigDocument& document, const proto::SdcaOptimize
           .forgets = sdca.on_expiry() == proto::SdcaOptimizer::FORGET};
 }
 
-void read_optimizer(const ConfigDocument& document, Settings& settings) {
+// The loops of the linear optimizers have none of a network's options.
+void refuse_network_fields(const ConfigDocument& document) {
+  const proto::ModelConfig& model = document.config().model_config();
+  const proto::TrainConfig& train = document.config().train_config();
+  constexpr std::string_view kProblem = "is not supported for a Linear model under FTRL or SDCA";
+  document.require(model.embedding_regularization() == 0, {model, "embedding_regularization"},
+                   kProblem);
+  document.require(train.gradient_clipping_by_norm() <= 0, {train, "gradient_clipping_by_norm"},
+                   kProblem);
+  document.require(train.freeze_gradient().empty(), {train, "freeze_gradient"}, kProblem);
+  for (const proto::Optimizer& optimizer : train.optimizer_config()) {
+    document.require(optimizer.embedding_learning_rate_multiplier() == 1,
+                     {optimizer, "embedding_learning_rate_multiplier"}, kProblem);
+  }
+}
+
+void check_linear_features(const ConfigDocument& document, std::span<const FeatureOrigin> origins,
+                           Settings& settings) {
+  bool has_deep_fields = false;
+  for (const auto& [config, shared] : origins) {
+    document.require(!config->has_initializer(), {*config, "initializer"},
+                     "is not supported for a Linear model, whose weights start at 0");
+    document.require(!config->has_scattered(), {*config, "scattered"},
+                     "is not supported for a Linear model; hash_bucket_size bounds its table");
+    has_deep_fields =
+        has_deep_fields || config->has_embedding_dim() || config->has_sequence_combiner();
+  }
+  if (has_deep_fields) {
+    settings.notices.emplace_back(
+        "embedding_dim and sequence_combiner have no effect on a Linear model");
+  }
+}
+
+void read_linear(const ConfigDocument& document, std::span<const FeatureOrigin> origins,
+                 Settings& settings) {
   const proto::Config& config = document.config();
   const proto::TrainConfig& train = config.train_config();
+  const auto block = config.model_config().model_case();
+  document.require(
+      block == proto::ModelConfig::kLinear || block == proto::ModelConfig::MODEL_NOT_SET,
+      {config.model_config(), "model_class"},
+      "is Linear, but the block of another model is written");
+  check_linear_features(document, origins, settings);
   ModelSettings& model = settings.model;
   model.bias = config.model_config().linear().bias();
   document.require(train.optimizer_config_size() <= 1, {train, "optimizer_config"},
@@ -60,15 +84,16 @@ void read_optimizer(const ConfigDocument& document, Settings& settings) {
                        {config.model_config(), "loss_type"}, "is not convex, which SDCA needs");
       model.kind = ModelKind::kSdca;
       model.sdca = read_sdca(document, optimizer.sdca_optimizer());
-    } else {
-      document.require(optimizer.has_ftrl_optimizer(), {optimizer}, "names no optimizer");
+    } else if (optimizer.has_ftrl_optimizer()) {
       model.kind = ModelKind::kFtrl;
-      model.ftrl = read_ftrl(document, optimizer.ftrl_optimizer());
+      const OptimizerSettings ftrl = read_optimizer(document, optimizer);
+      model.ftrl = ftrl_params(ftrl.rule, ftrl.rule.learning_rate);
+      if (!std::holds_alternative<ConstantRate>(ftrl.schedule)) model.scheduled_ftrl = ftrl;
+    } else {
+      return read_network(document, origins, settings);
     }
   }
-  document.require(!settings.data.example_id || model.kind == ModelKind::kSdca,
-                   {config.data_config(), "example_id_field"},
-                   "needs sdca_optimizer; no other can take an example back");
+  refuse_network_fields(document);
 }
 
 }  // namespace
@@ -101,14 +126,30 @@ void read_loss(const ConfigDocument& document, Settings& settings) {
   }
 }
 
+void read_model(const ConfigDocument& document, std::span<const FeatureOrigin> origins,
+                Settings& settings) {
+  const proto::ModelConfig& model = document.config().model_config();
+  const auto* found = std::ranges::find(kArchitectureNames, model.model_class());
+  document.require(
+      found != kArchitectureNames.end(), {model, "model_class"},
+      model.has_model_class()
+          ? fmt::format("is not supported; choose from {}", fmt::join(kArchitectureNames, ", "))
+          : "is missing; write model_config { model_class: \"Linear\" }");
+  settings.model.network.architecture =
+      static_cast<Architecture>(found - kArchitectureNames.begin());
+  (found == kArchitectureNames.begin() ? read_linear : read_network)(document, origins, settings);
+  document.require(!settings.data.example_id || settings.model.kind == ModelKind::kSdca,
+                   {document.config().data_config(), "example_id_field"},
+                   "needs sdca_optimizer; no other can take an example back");
+}
+
 void read_training(const ConfigDocument& document, Settings& settings) {
   const proto::TrainConfig& train = document.config().train_config();
-  read_optimizer(document, settings);
-
   settings.train = {.num_steps = train.num_steps(),
                     .save_steps = train.save_checkpoints_steps(),
                     .save_secs = train.save_checkpoints_secs(),
-                    .keep_checkpoints = train.keep_checkpoint_max()};
+                    .keep_checkpoints = train.keep_checkpoint_max(),
+                    .fine_tune_checkpoint = train.fine_tune_checkpoint()};
   const ConfigField save_secs{train, "save_checkpoints_secs"};
   document.require(settings.train.save_secs >= 0 && settings.train.save_secs <= kMaxSaveSecs,
                    save_secs, "must be a positive number of seconds");

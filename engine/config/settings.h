@@ -10,7 +10,9 @@
 #include <utility>
 #include <vector>
 
+#include "engine/config/eval_settings.h"
 #include "engine/config/feature_settings.h"
+#include "engine/config/network_settings.h"
 #include "optim/ftrl.h"
 #include "optim/loss.h"
 
@@ -35,6 +37,7 @@ struct DataSettings {
   std::optional<FieldId> weight;
   std::optional<FieldId> time;
   std::optional<FieldId> example_id;
+  std::vector<FieldId> metric_groups;  // The columns by which metrics group examples.
 
   char separator = ',';
   bool with_header = false;
@@ -43,6 +46,7 @@ struct DataSettings {
   std::optional<std::string> negative_label;
 
   std::uint32_t batch_size = 0;
+  double max_batch_wait_secs = 0;  // 0: for ever.
   std::uint32_t num_epochs = 0;
   double max_rejected_share = 0;
 };
@@ -57,9 +61,10 @@ struct StreamSettings {
 };
 
 struct TableSettings {
-  std::string name;  // Its variable name in checkpoints.
+  std::string name;  // That of its first variable in checkpoints.
   std::uint32_t filter_freq = 0;
   std::uint64_t steps_to_live = 0;
+  std::vector<ColumnSettings> columns{};  // Of a network.
 };
 
 struct SdcaSettings {
@@ -74,14 +79,16 @@ struct SdcaSettings {
   bool forgets = false;
 };
 
-enum class ModelKind { kSelfTuningFtrl, kFtrl, kSdca };
+enum class ModelKind { kSelfTuningFtrl, kFtrl, kSdca, kNetwork };
 
 struct ModelSettings {
   ModelKind kind = ModelKind::kSelfTuningFtrl;
   LossType loss = LossType::kLogistic;
   bool bias = true;
-  FtrlParams ftrl;
+  FtrlParams ftrl;                                  // At the first rate.
+  std::optional<OptimizerSettings> scheduled_ftrl;  // If that rate is not constant.
   SdcaSettings sdca;
+  NetworkSettings network;
 };
 
 struct TrainSettings {
@@ -89,6 +96,7 @@ struct TrainSettings {
   std::uint64_t save_steps = 0;  // 0: by time.
   double save_secs = 0;          // 0: by steps.
   std::uint32_t keep_checkpoints = 0;
+  std::string fine_tune_checkpoint;
 };
 
 struct KafkaSettings {
@@ -110,7 +118,8 @@ struct Settings {
   std::optional<KafkaSettings> kafka;
   std::string rejected_path;  // Likewise.
   std::optional<KafkaSettings> rejected_kafka;
-  std::string eval_path;
+  std::string eval_path;  // Likewise.
+  std::optional<KafkaSettings> eval_kafka;
 
   DataSettings data;
   StreamSettings stream;
@@ -118,6 +127,7 @@ struct Settings {
   std::vector<TableSettings> tables;
   ModelSettings model;
   TrainSettings train;
+  EvalSettings eval;
 
   std::vector<std::string> notices;
   // The config for a checkpoint: complete in itself, with vocabularies and without secrets.

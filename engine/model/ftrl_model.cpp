@@ -21,7 +21,9 @@ class FtrlModel final : public Model {
   }
 
   TableSet& tables() override { return tables_; }
-  [[nodiscard]] RowLayout layout() const override { return {1, {{"Ftrl", 1}, {"Ftrl_1", 1}}}; }
+  [[nodiscard]] RowLayout layout(const TableSettings& table) const override {
+    return {{{table.name, 1, {{"Ftrl", 1}, {"Ftrl_1", 1}}}}};
+  }
 
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores) override {

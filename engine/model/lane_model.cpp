@@ -9,6 +9,10 @@
 namespace freshet {
 namespace {
 
+RowLayout lane_layout(const std::string& name) {
+  return {{{name, kLaneCount, {{"Ftrl", kLaneCount}, {"Scale", 2}}}}};
+}
+
 constexpr const char* kBiasName = "linear_bias";
 
 class LaneScorer final : public Scorer {
@@ -46,7 +50,9 @@ class LaneModel final : public Model {
         learner_{tables_, head_, settings.model.bias ? bias_.data() : nullptr} {}
 
   TableSet& tables() override { return tables_; }
-  [[nodiscard]] RowLayout layout() const override { return lane_layout(); }
+  [[nodiscard]] RowLayout layout(const TableSettings& table) const override {
+    return lane_layout(table.name);
+  }
 
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores) override {
@@ -61,8 +67,8 @@ class LaneModel final : public Model {
 
   [[nodiscard]] Tensors save() const override {
     Tensors tensors;
-    for (const auto& [suffix, offset, width] : lane_layout().variables()) {
-      tensors[kBiasName + suffix] = std::vector(&bias_[offset], &bias_[offset] + width);
+    for (const auto& [name, suffix, offset, width] : lane_layout(kBiasName).variables()) {
+      tensors[name + suffix] = std::vector(&bias_[offset], &bias_[offset] + width);
     }
     head_.save(tensors);
     return tensors;
@@ -86,12 +92,10 @@ std::unique_ptr<Model> make_lane_model(const Settings& settings) {
   return std::make_unique<LaneModel>(settings);
 }
 
-RowLayout lane_layout() { return {kLaneCount, {{"Ftrl", kLaneCount}, {"Scale", 2}}}; }
-
 LaneRow lane_bias(const Tensors& tensors) {
   LaneRow row{};
-  for (const auto& [suffix, offset, width] : lane_layout().variables()) {
-    std::ranges::copy(tensor_of<float>(tensors, kBiasName + suffix, width), &row[offset]);
+  for (const auto& [name, suffix, offset, width] : lane_layout(kBiasName).variables()) {
+    std::ranges::copy(tensor_of<float>(tensors, name + suffix, width), &row[offset]);
   }
   return row;
 }

@@ -10,7 +10,6 @@ namespace freshet {
 // The FTRL that tunes itself: a linear model at each of several rates, mixed by recent loss.
 std::unique_ptr<Model> make_lane_model(const Settings& settings);
 
-RowLayout lane_layout();
 // From the tensors that such a model saved.
 LaneRow lane_bias(const Tensors& tensors);
 

@@ -85,7 +85,7 @@ Conversion pin_lane(const Settings& settings, const Tensors& saved) {
     }
     return converted;
   };
-  return {lane_layout(), convert_rows, ftrl_tensors(pinned.convert(lane_bias(saved).data()))};
+  return {kNewLaneRow.size(), convert_rows, ftrl_tensors(pinned.convert(lane_bias(saved).data()))};
 }
 
 }  // namespace freshet

@@ -9,20 +9,6 @@
 
 namespace freshet {
 
-std::size_t RowLayout::floats() const {
-  std::size_t total = width;
-  for (const Slot& slot : slots) total += slot.width;
-  return total;
-}
-
-std::vector<RowLayout::Variable> RowLayout::variables() const {
-  std::vector<Variable> all{{"", 0, width}};
-  for (const Slot& slot : slots) {
-    all.push_back({"/" + slot.name, all.back().offset + all.back().width, slot.width});
-  }
-  return all;
-}
-
 std::unique_ptr<Model> make_model(const Settings& settings) {
   if (settings.model.kind == ModelKind::kSelfTuningFtrl) return make_lane_model(settings);
   if (settings.model.kind == ModelKind::kSdca) return make_sdca_model(settings);

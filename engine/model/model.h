@@ -10,40 +10,18 @@
 
 #include "engine/config/settings.h"
 #include "engine/features/example_batch.h"
+#include "engine/table/row_layout.h"
 #include "engine/table/table_set.h"
 #include "freshet/metrics.h"
 #include "optim/loss.h"
 
 namespace freshet {
 
-// A table's row holds `width` values, then those of each slot.
-struct RowLayout {
-  struct Slot {
-    std::string name;
-    std::size_t width;
-
-    bool operator==(const Slot&) const = default;
-  };
-  // The values or a slot, as a stretch of the row.
-  struct Variable {
-    std::string suffix;  // Of its name in a checkpoint. Empty for the values.
-    std::size_t offset;
-    std::size_t width;
-  };
-
-  std::size_t width = 1;
-  std::vector<Slot> slots;
-
-  [[nodiscard]] std::size_t floats() const;
-  // The values first.
-  [[nodiscard]] std::vector<Variable> variables() const;
-  bool operator==(const RowLayout&) const = default;
-};
-
 // What a model keeps outside its tables, as flat tensors by name.
 using TensorValues = std::variant<std::vector<float>, std::vector<double>,
                                   std::vector<std::int64_t>, std::vector<std::uint32_t>>;
 using Tensors = std::map<std::string, TensorValues>;
+using TensorShapes = std::map<std::string, std::vector<std::int64_t>>;
 
 // One thread's way to score examples without learning. The model must outlive it.
 class Scorer {
@@ -65,7 +43,7 @@ class Model {
   virtual ~Model() = default;
 
   [[nodiscard]] virtual TableSet& tables() = 0;
-  [[nodiscard]] virtual RowLayout layout() const = 0;
+  [[nodiscard]] virtual RowLayout layout(const TableSettings& table) const = 0;
 
   // Scores each example and then learns it, at its step. Where batches begin and end changes
   // nothing.
@@ -81,6 +59,8 @@ class Model {
   [[nodiscard]] virtual std::unique_ptr<Scorer> scorer() const = 0;
 
   [[nodiscard]] virtual Tensors save() const = 0;
+  // Of the tensors that are not vectors.
+  [[nodiscard]] virtual TensorShapes shapes() const { return {}; }
   // Called after the tables are restored. Throws Error if a tensor is missing or misshapen.
   virtual void restore(const Tensors& tensors) = 0;
 };

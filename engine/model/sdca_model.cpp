@@ -33,7 +33,9 @@ class SdcaModel final : public Model {
         weights_(tables_, rule_, sdca_.forgets) {}
 
   TableSet& tables() override { return tables_; }
-  [[nodiscard]] RowLayout layout() const override { return {1, {{"Sdca", 1}, {"Sdca_1", 1}}}; }
+  [[nodiscard]] RowLayout layout(const TableSettings& table) const override {
+    return {{{table.name, 1, {{"Sdca", 1}, {"Sdca_1", 1}}}}};
+  }
 
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores) override {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 namespace freshet {
 
@@ -77,6 +79,10 @@ struct Entry {
 constexpr std::size_t entry_bytes(std::size_t row_floats) {
   const std::size_t bytes = offsetof(Entry, row_start) + row_floats * sizeof(float);
   return (bytes + alignof(Entry) - 1) / alignof(Entry) * alignof(Entry);
+}
+
+constexpr std::size_t longest_entry(std::span<const std::size_t> row_floats) {
+  return entry_bytes(row_floats.empty() ? 0 : std::ranges::max(row_floats));
 }
 
 }  // namespace freshet

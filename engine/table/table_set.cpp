@@ -15,24 +15,26 @@ namespace {
 constexpr std::size_t kCacheLine = 64;
 constexpr std::int64_t kMaxCount = std::numeric_limits<std::uint32_t>::max();
 
-bool fits_inline(std::size_t row_floats) { return entry_bytes(row_floats) <= kCacheLine; }
-
-// An entry with its row never straddles two cache lines.
-std::size_t slot_bytes(std::size_t row_floats) {
-  return fits_inline(row_floats) ? std::bit_ceil(entry_bytes(row_floats)) : sizeof(Entry);
-}
-
 }  // namespace
 
 TableSet::TableSet(std::span<const TablePolicy> policies, std::size_t row_floats,
-                   Initializer initializer)
-    : row_floats_(row_floats),
+                   RowInitializer initializer)
+    : TableSet(policies, std::vector(policies.size(), row_floats), std::move(initializer)) {}
+
+TableSet::TableSet(std::span<const TablePolicy> policies, std::vector<std::size_t> row_floats,
+                   RowInitializer initializer)
+    : row_floats_(std::move(row_floats)),
       initializer_(std::move(initializer)),
-      map_(policies.size(), slot_bytes(row_floats), reclaimer_),
+      pooled_(longest_entry(row_floats_) > kCacheLine),
+      // An entry with its row never straddles two cache lines.
+      map_(policies.size(), pooled_ ? sizeof(Entry) : std::bit_ceil(longest_entry(row_floats_)),
+           reclaimer_),
       counts_(policies.size()),
-      new_row_(row_floats) {
+      new_row_(kCacheLine / sizeof(float)) {
   assert(policies.size() <= kMaxTables);
-  if (!fits_inline(row_floats)) pool_.emplace(row_floats, reclaimer_);
+  for (const std::size_t floats : row_floats_) {
+    if (pooled_) pool_of_.push_back(&pools_.try_emplace(floats, floats, reclaimer_).first->second);
+  }
   for (const TablePolicy& policy : policies) {
     const bool expires = policy.steps_to_live != 0;
     thresholds_.push_back(policy.filter_freq);
@@ -92,6 +94,7 @@ void TableSet::restore(TableId table, std::span<const std::int64_t> keys,
                        std::span<const std::int64_t> counts, std::span<const std::int64_t> versions,
                        std::span<const float> rows) {
   constexpr std::size_t kLead = 16;
+  const std::size_t floats = row_floats_[table];
   for (std::size_t i = 0; i < keys.size(); ++i) {
     if (i + kLead < keys.size()) __builtin_prefetch(map_.home(table, keys[i + kLead]));
     alignas(Entry) std::array<std::byte, kCacheLine> slot{};
@@ -101,9 +104,9 @@ void TableSet::restore(TableId table, std::span<const std::int64_t> keys,
     entry.stamp = stamp::make(std::min<std::uint64_t>(versions[i], step()),
                               mark_ | (rows.empty() ? stamp::kWaiting : 0), table);
     if (!rows.empty()) {
-      if (pool_) entry.row_number = pool_->allocate();
+      if (pooled_) entry.row_number = pool_of_[table]->allocate();
       float* row = row_of(entry);
-      for (std::size_t j = 0; j < row_floats_; ++j) row[j] = rows[i * row_floats_ + j];
+      for (std::size_t j = 0; j < floats; ++j) row[j] = rows[i * floats + j];
     }
     if (!map_.load(entry, live_)) {
       throw Error(fmt::format("key {} is stored twice in one table", keys[i]));
@@ -140,7 +143,7 @@ bool TableSet::sweep(std::size_t slots) {
   }
   const std::uint64_t safe_epoch = reclaimer_.advance();
   map_.reclaim(safe_epoch);
-  if (pool_) pool_->reclaim(safe_epoch);
+  for (auto& [floats, pool] : pools_) pool.reclaim(safe_epoch);
   return untidy || (keys_expire_ && swept_at_ < now);
 }
 
@@ -168,14 +171,16 @@ KeyCounts TableSet::total_counts() const {
 }
 
 void TableSet::admit(Entry& entry, TableId table) {
-  if (pool_) {
-    const std::uint32_t number = pool_->allocate();
-    initializer_(table, entry.key, (*pool_)[number]);
+  if (pooled_) {
+    RowPool& pool = *pool_of_[table];
+    const std::uint32_t number = pool.allocate();
+    initializer_(table, entry.key, pool[number]);
     store_shared(entry.row_number, number, std::memory_order_release);
   } else {
     // A reader may still be looking at the row from before the key was evicted.
     initializer_(table, entry.key, new_row_.data());
-    for (std::size_t i = 0; i < row_floats_; ++i) store_shared(entry.inline_row()[i], new_row_[i]);
+    for (std::size_t i = 0; i < row_floats_[table]; ++i)
+      store_shared(entry.inline_row()[i], new_row_[i]);
   }
   --counts_[table].waiting;
   ++counts_[table].admitted;
@@ -188,7 +193,7 @@ void TableSet::evict(Entry& entry) {
   --live_;
   entry.count = 0;
   entry.store_stamp(entry.stamp | stamp::kWaiting);
-  if (pool_ && !waiting) pool_->retire(entry.row_number);
+  if (pooled_ && !waiting) pool_of_[stamp::table(entry.stamp)]->retire(entry.row_number);
 }
 
 // Settles what the snapshot is owed by an entry, before the entry changes.

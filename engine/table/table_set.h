@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
-#include <optional>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -25,21 +25,26 @@ struct KeyCounts {
   std::uint64_t waiting = 0;
 };
 
-// Embedding-variable tables of one row width. They hold exact 64-bit keys in one shared map, so a
-// table costs nothing until it has keys. A row that fits its key's cache line lies there; a longer
-// one lies in a pool, and takes no memory while its key waits.
+// Embedding-variable tables. They hold exact 64-bit keys in one shared map, so a table costs
+// nothing until it has keys. If every row fits its key's cache line, it lies there. Otherwise rows
+// lie in pools, and take no memory while their keys wait.
 //
 // One thread writes. Others read through TableReader, and never wait for it.
 class TableSet {
  public:
   // Fills in a new row. It must depend on nothing but its arguments.
-  using Initializer = std::function<void(TableId table, std::uint64_t key, float* row)>;
+  using RowInitializer = std::function<void(TableId table, std::uint64_t key, float* row)>;
   // The row is null for a waiting key.
   using Capture = std::function<void(const Entry&, const float* row)>;
 
-  TableSet(std::span<const TablePolicy> policies, std::size_t row_floats, Initializer initializer);
+  TableSet(std::span<const TablePolicy> policies, std::size_t row_floats,
+           RowInitializer initializer);
+  // With a row size for each table.
+  TableSet(std::span<const TablePolicy> policies, std::vector<std::size_t> row_floats,
+           RowInitializer initializer);
 
-  [[nodiscard]] std::size_t row_floats() const { return row_floats_; }
+  // By table.
+  [[nodiscard]] std::span<const std::size_t> row_floats() const { return row_floats_; }
 
   // Keys expire at the step itself, however much later their memory is swept.
   [[nodiscard]] std::uint64_t step() const { return step_.load(std::memory_order_relaxed); }
@@ -102,7 +107,10 @@ class TableSet {
   }
   // Of an entry that has one.
   [[nodiscard]] float* row_of(const Entry& entry) const {
-    if (pool_) return (*pool_)[load_shared(entry.row_number, std::memory_order_acquire)];
+    if (pooled_) {
+      const RowPool& pool = *pool_of_[stamp::table(load_shared(entry.stamp))];
+      return pool[load_shared(entry.row_number, std::memory_order_acquire)];
+    }
     return const_cast<float*>(entry.inline_row());
   }
   void set_step(std::uint64_t step);
@@ -115,13 +123,15 @@ class TableSet {
   template <class Visit>
   bool scan(Cursor& cursor, std::size_t& slots, Visit visit);
 
-  std::size_t row_floats_;
-  Initializer initializer_;
+  std::vector<std::size_t> row_floats_;
+  RowInitializer initializer_;
   std::vector<std::uint32_t> thresholds_;
   std::vector<std::uint64_t> lifetimes_;
   bool keys_expire_ = false;
   mutable Reclaimer reclaimer_;
-  std::optional<RowPool> pool_;
+  bool pooled_;
+  std::map<std::size_t, RowPool> pools_;  // By row size.
+  std::vector<RowPool*> pool_of_;         // By table.
   EntryMap map_;
 
   alignas(64) std::atomic<std::uint64_t> step_{0};

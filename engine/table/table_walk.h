@@ -26,7 +26,7 @@ class TableWalk {
       const std::size_t count = std::min(end - first, kMaxRun);
       while (prefetched_ < std::min(first + count + kLead, keys_.size())) prefetch_block();
       std::uint64_t left = ~std::uint64_t{0} >> (kMaxRun - count);
-      if (!tables_.pool_) {
+      if (!tables_.pooled_) {
         left = tables_.keys_expire_ ? touch_plain<true>(count, rows, values)
                                     : touch_plain<false>(count, rows, values);
       }

@@ -21,7 +21,9 @@ Json overview(const Checkpoint& checkpoint) {
   KeyCounts total;
   for (const StoredTable& table : manifest.tables) {
     const KeyCounts counts = checkpoint.count_keys(table);
-    tables[table.name] = {{"keys", counts.admitted}, {"waiting_keys", counts.waiting}};
+    for (const ColumnLayout& column : table.layout.columns) {
+      tables[column.name] = {{"keys", counts.admitted}, {"waiting_keys", counts.waiting}};
+    }
     total.admitted += counts.admitted;
     total.waiting += counts.waiting;
   }
@@ -48,6 +50,7 @@ Json overview(const Checkpoint& checkpoint) {
           {"bias", bias}};
 }
 
+// The table has one column.
 void print_table(const Checkpoint& checkpoint, const StoredTable& table, OutputFile& out) {
   struct Row {
     std::int64_t key;
@@ -55,7 +58,8 @@ void print_table(const Checkpoint& checkpoint, const StoredTable& table, OutputF
     std::int64_t version;
     const float* values;  // Null for a waiting key.
   };
-  const RowLayout& layout = checkpoint.manifest().layout;
+  const RowLayout& layout = table.layout;
+  const std::vector<ColumnLayout::Slot>& slots = layout.columns.front().slots;
   std::vector<std::vector<float>> storage;
   std::vector<Row> rows;
   for (std::size_t i = 0; i < table.parts; ++i) {
@@ -71,7 +75,7 @@ void print_table(const Checkpoint& checkpoint, const StoredTable& table, OutputF
   std::ranges::sort(rows, {}, &Row::key);
 
   // By hand: a JSON tree for each of millions of rows is slow, and would print floats as doubles.
-  const std::string name = to_text(table.name);
+  const std::string name = to_text(table.name());
   const std::vector<RowLayout::Variable> variables = layout.variables();
   fmt::memory_buffer line;
   const auto to_line = std::back_inserter(line);
@@ -86,8 +90,8 @@ void print_table(const Checkpoint& checkpoint, const StoredTable& table, OutputF
         to_line,
         R"({{"table":{},"key":"{}","admitted":{},"freq":{},"version":{},"values":[{}],"slots":{{)",
         name, row.key, admitted, row.count, row.version, part(0));
-    for (std::size_t slot = 0; admitted && slot < layout.slots.size(); ++slot) {
-      fmt::format_to(to_line, R"({}"{}":[{}])", slot == 0 ? "" : ",", layout.slots[slot].name,
+    for (std::size_t slot = 0; admitted && slot < slots.size(); ++slot) {
+      fmt::format_to(to_line, R"({}"{}":[{}])", slot == 0 ? "" : ",", slots[slot].name,
                      part(slot + 1));
     }
     out.write({line.data(), line.size()});
@@ -100,7 +104,11 @@ void print_table(const Checkpoint& checkpoint, const StoredTable& table, OutputF
 void inspect(const Arguments& arguments) {
   const Checkpoint checkpoint = Checkpoint::require_latest(arguments.model_dir);
   if (!arguments.rows) return print(to_text(overview(checkpoint), 2) + "\n");
-  std::vector<StoredTable> tables = checkpoint.manifest().tables;
+  std::vector<StoredTable> tables;
+  for (const StoredTable& table : checkpoint.manifest().tables) {
+    for (const ColumnLayout& column : table.layout.columns)
+      tables.push_back({{{column}}, table.parts});
+  }
   std::ranges::sort(tables, {}, &StoredTable::name);
   OutputFile out("-", OutputFile::Mode::kAppend);
   for (const StoredTable& table : tables) print_table(checkpoint, table, out);

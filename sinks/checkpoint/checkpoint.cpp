@@ -56,7 +56,7 @@ KeyCounts Checkpoint::count_keys(const StoredTable& table) const {
   return naming(prefix_, [&] {
     KeyCounts counts;
     for (std::size_t i = 0; i < table.parts; ++i) {
-      const std::string part = ev_part_name(table.name, i);
+      const std::string part = table.name() + ev_part_suffix(i);
       counts.admitted += bundle_.entries().at(part + "-keys").size / sizeof(std::int64_t);
       counts.waiting += bundle_.entries().at(part + "-keys_filtered").size / sizeof(std::int64_t);
     }
@@ -65,9 +65,7 @@ KeyCounts Checkpoint::count_keys(const StoredTable& table) const {
 }
 
 EvPart Checkpoint::read_part(const StoredTable& table, std::size_t part) const {
-  return naming(prefix_, [&] {
-    return read_ev_part(bundle_, ev_part_name(table.name, part), manifest_.layout);
-  });
+  return naming(prefix_, [&] { return read_ev_part(bundle_, ev_part_suffix(part), table.layout); });
 }
 
 void Checkpoint::restore(const Settings& settings, Model& model,
@@ -75,9 +73,6 @@ void Checkpoint::restore(const Settings& settings, Model& model,
   std::map<std::string_view, TableId> ids;
   for (const TableSettings& table : settings.tables) ids.emplace(table.name, ids.size());
   naming(prefix_, [&] {
-    if (manifest_.layout != (conversion ? conversion->saved_layout : model.layout())) {
-      throw Error("its rows do not fit the model");
-    }
     TableSet& tables = model.tables();
     tables.advance_to(manifest_.progress.clock.step);
     tables.set_keys_added(manifest_.keys_added);
@@ -88,10 +83,13 @@ void Checkpoint::restore(const Settings& settings, Model& model,
     }
     tables.reserve(keys);
     for (const StoredTable& table : manifest_.tables) {
+      const TableId id = ids.at(table.name());
+      if (conversion ? table.layout.floats() != conversion->saved_row_floats
+                     : table.layout != model.layout(settings.tables[id])) {
+        throw Error(fmt::format("the rows of {} do not fit the model", table.name()));
+      }
       for (std::size_t i = 0; i < table.parts; ++i) {
-        auto [admitted, waiting, rows] =
-            read_ev_part(bundle_, ev_part_name(table.name, i), manifest_.layout);
-        const TableId id = ids.at(table.name);
+        auto [admitted, waiting, rows] = read_ev_part(bundle_, ev_part_suffix(i), table.layout);
         if (conversion) rows = conversion->convert_rows(id, rows);
         tables.restore(id, admitted.keys, admitted.counts, admitted.versions, rows);
         tables.restore(id, waiting.keys, waiting.counts, waiting.versions, {});

@@ -25,7 +25,7 @@ class Save {
     attempt([&] {
       result_.checkpoint = {dir_.next_prefix(manifest_.batches),
                             manifest_.progress.quality.examples, manifest_.progress.positions};
-      rows_.emplace(bundle_.emplace(result_.checkpoint.prefix), manifest_.tables, manifest_.layout);
+      rows_.emplace(bundle_.emplace(result_.checkpoint.prefix), manifest_.tables);
     });
   }
 
@@ -104,10 +104,11 @@ class CheckpointSink::Impl {
                       .batches = static_cast<std::int64_t>(batches()),
                       .progress = progress_,
                       .tables = {},
-                      .layout = model_.layout(),
                       .keys_added = model_.tables().keys_added(),
-                      .tensors = model_.save()};
-    for (const TableSettings& table : settings_.tables) manifest.tables.push_back({table.name});
+                      .tensors = model_.save(),
+                      .shapes = model_.shapes()};
+    for (const TableSettings& table : settings_.tables)
+      manifest.tables.push_back({model_.layout(table)});
     boost::asio::post(background_, [this, manifest = std::move(manifest)]() mutable {
       save_.emplace(dir_, std::move(manifest));
     });
@@ -119,7 +120,7 @@ class CheckpointSink::Impl {
   }
 
   bool pump(std::size_t entries) {
-    const std::size_t slice = kPieceBytes / entry_bytes(model_.tables().row_floats()) + 1;
+    const std::size_t slice = kPieceBytes / longest_entry(model_.tables().row_floats()) + 1;
     for (std::size_t done = 0; copying_ && queued_ < kMaxQueuedPieces; done += slice) {
       if (done >= entries) return true;
       copying_ = model_.tables().continue_snapshot(slice);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "engine/model/model.h"
+
 namespace freshet {
 namespace {
 
@@ -43,17 +45,16 @@ std::vector<std::size_t> slot_order(const BundleReader& bundle, const std::strin
 
 }  // namespace
 
-std::string ev_part_name(const std::string& table, std::size_t part) {
-  return fmt::format("{}/part_{}", table, part);
-}
+std::string ev_part_suffix(std::size_t part) { return fmt::format("/part_{}", part); }
 
 EvPart read_ev_part(const BundleReader& bundle, const std::string& part, const RowLayout& layout) {
-  EvPart result{read_keys(bundle, part, ""), read_keys(bundle, part, "_filtered"), {}};
+  const std::string first = layout.columns.front().name + part;
+  EvPart result{read_keys(bundle, first, ""), read_keys(bundle, first, "_filtered"), {}};
   const std::vector<std::int64_t>& keys = result.admitted.keys;
   const std::size_t row_floats = layout.floats();
-  for (const auto& [suffix, offset, width] : layout.variables()) {
-    const std::string variable = part + suffix;
-    const std::vector<std::size_t> order = slot_order(bundle, part, variable, keys);
+  for (const auto& [column, suffix, offset, width] : layout.variables()) {
+    const std::string variable = column + part + suffix;
+    const std::vector<std::size_t> order = slot_order(bundle, first, variable, keys);
     const std::string name = variable + "-values";
     const std::vector<float> values = bundle.read<float>(name);
     const std::vector<std::int64_t> shape{bundle.entries().at(variable + "-keys").shape.at(0),

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/model.h"
+#include "engine/table/row_layout.h"
 #include "sinks/bundle/bundle_reader.h"
 
 namespace freshet {
@@ -20,13 +20,14 @@ struct EvKeys {
 struct EvPart {
   EvKeys admitted;
   EvKeys waiting;
-  std::vector<float> rows;  // For each admitted key: its values, then each slot.
+  std::vector<float> rows;  // For each admitted key: its row.
 };
 
-std::string ev_part_name(const std::string& table, std::size_t part);
+std::string ev_part_suffix(std::size_t part);
 
-// Joins the slots to the rows by key. Where the bundle has no counts they read as 1, and versions
-// as -1. Throws Error if the tensors do not fit each other or the layout.
+// Reads `layout.columns[i].name + part` for each column, where `part` is "/part_3", say, or empty.
+// Joins all variables to the first by key. Where the bundle has no counts they read as 1, and
+// versions as -1. Throws Error if the tensors do not fit each other or the layout.
 EvPart read_ev_part(const BundleReader& bundle, const std::string& part, const RowLayout& layout);
 
 }  // namespace freshet

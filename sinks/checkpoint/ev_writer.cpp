@@ -9,7 +9,8 @@ namespace freshet {
 namespace {
 
 constexpr std::int64_t kBuckets = 1000;
-constexpr std::size_t kBlockBytes = std::size_t{16} << 10;
+constexpr std::size_t kBlockRows = 512;
+constexpr std::size_t kMaxBlockBytes = std::size_t{32} << 10;
 constexpr std::size_t kMaxPartBlocks = 24;  // A part this small is sorted within the cache.
 constexpr std::size_t kMaxBlocks = 1024;    // Besides one for each table.
 
@@ -20,14 +21,11 @@ std::size_t bucket_of(std::uint64_t key) {
 
 }  // namespace
 
-EvWriter::EvWriter(BundleWriter& bundle, const std::vector<StoredTable>& tables,
-                   const RowLayout& layout)
-    : bundle_(bundle),
-      tables_(tables),
-      row_floats_(layout.floats()),
-      variables_(layout.variables()),
-      pending_(tables.size()),
-      values_(variables_.size()) {}
+EvWriter::EvWriter(BundleWriter& bundle, const std::vector<StoredTable>& tables)
+    : bundle_(bundle), tables_(tables), pending_(tables.size()) {
+  for (const StoredTable& table : tables) row_floats_.push_back(table.layout.floats());
+  block_bytes_ = std::min(kBlockRows * longest_entry(row_floats_), kMaxBlockBytes);
+}
 
 void EvWriter::add(const SnapshotPiece& piece) {
   piece.for_each([&](const Entry& entry) {
@@ -53,7 +51,7 @@ void EvWriter::add_block(std::size_t table) {
         pending_, {}, [](const Pending& pending) { return pending.blocks.size(); });
     write_part(static_cast<std::size_t>(largest - pending_.begin()));
   }
-  if (spare_blocks_.empty()) spare_blocks_.emplace_back(row_floats_, kBlockBytes);
+  if (spare_blocks_.empty()) spare_blocks_.emplace_back(row_floats_, block_bytes_);
   pending_[table].blocks.push_back(std::move(spare_blocks_.back()));
   spare_blocks_.pop_back();
   ++blocks_in_use_;
@@ -61,6 +59,14 @@ void EvWriter::add_block(std::size_t table) {
 
 void EvWriter::write_part(std::size_t table) {
   sort_by_bucket(pending_[table]);
+  const std::string part = ev_part_suffix(tables_[table].parts++);
+  std::vector<std::string> names;
+  for (const RowLayout::Variable& variable : tables_[table].layout.variables()) {
+    gather_values(variable);
+    bundle_.add(names.emplace_back(variable.column + part + variable.suffix) + "-values",
+                std::span<const float>(values_),
+                {std::ssize(admitted_.keys), static_cast<std::int64_t>(variable.width)});
+  }
   for (SnapshotPiece& block : pending_[table].blocks) {
     block.clear();
     spare_blocks_.push_back(std::move(block));
@@ -68,13 +74,11 @@ void EvWriter::write_part(std::size_t table) {
   }
   pending_[table].blocks.clear();
 
-  // A slot has the keys of its table, so its index entries point at the same bytes.
-  const std::string part = ev_part_name(tables_[table].name, tables_[table].parts++);
+  // All variables have the keys of their table, so their index entries point at the same bytes.
   const auto add_shared = [&]<class T>(const char* suffix, const std::vector<T>& values) {
-    const TensorEntry entry = bundle_.add(part + suffix, std::span(values), {std::ssize(values)});
-    for (const RowLayout::Variable& slot : std::span(variables_).subspan(1)) {
-      bundle_.alias(part + slot.suffix + suffix, entry);
-    }
+    const TensorEntry entry =
+        bundle_.add(names[0] + suffix, std::span(values), {std::ssize(values)});
+    for (const std::string& name : std::span(names).subspan(1)) bundle_.alias(name + suffix, entry);
   };
   add_shared("-keys", admitted_.keys);
   add_shared("-versions", admitted_.versions);
@@ -84,10 +88,6 @@ void EvWriter::write_part(std::size_t table) {
   add_shared("-versions_filtered", waiting_.versions);
   add_shared("-freqs_filtered", waiting_.counts);
   add_shared("-partition_filter_offset", waiting_.offsets);
-  for (std::size_t i = 0; i < values_.size(); ++i) {
-    bundle_.add(part + variables_[i].suffix + "-values", std::span<const float>(values_[i]),
-                {std::ssize(admitted_.keys), static_cast<std::int64_t>(variables_[i].width)});
-  }
 }
 
 // A counting sort. Each offset starts as the end of its bucket, and falls to the beginning.
@@ -104,7 +104,8 @@ void EvWriter::sort_by_bucket(const Pending& pending) {
       columns.entries.emplace_back(&entry, bucket);
     });
   }
-  for (Columns* columns : {&admitted_, &waiting_}) {
+  // The admitted keys come last, and stay in `sorted_`.
+  for (Columns* columns : {&waiting_, &admitted_}) {
     std::vector<std::int32_t>& offsets = columns->offsets;
     std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
     sorted_.resize(columns->entries.size());
@@ -112,7 +113,6 @@ void EvWriter::sort_by_bucket(const Pending& pending) {
     gather(columns->keys, [](const Entry& entry) { return entry.key; });
     gather(columns->versions, [](const Entry& entry) { return stamp::version(entry.stamp); });
     gather(columns->counts, [](const Entry& entry) { return entry.count; });
-    if (columns == &admitted_) gather_rows();
   }
 }
 
@@ -123,18 +123,15 @@ void EvWriter::gather(std::vector<T>& column, Part part) const {
                          [&](const Entry* entry) { return static_cast<T>(part(*entry)); });
 }
 
-void EvWriter::gather_rows() {
-  for (std::size_t i = 0; i < values_.size(); ++i) {
-    const std::size_t offset = variables_[i].offset;
-    const std::size_t width = variables_[i].width;
-    if (width == 1) {
-      gather(values_[i], [offset](const Entry& entry) { return entry.inline_row()[offset]; });
-      continue;
-    }
-    values_[i].resize(sorted_.size() * width);
-    float* to = values_[i].data();
-    for (const Entry* entry : sorted_) to = std::copy_n(entry->inline_row() + offset, width, to);
+void EvWriter::gather_values(const RowLayout::Variable& variable) {
+  const std::size_t offset = variable.offset;
+  if (variable.width == 1) {
+    return gather(values_, [offset](const Entry& entry) { return entry.inline_row()[offset]; });
   }
+  values_.resize(sorted_.size() * variable.width);
+  float* to = values_.data();
+  for (const Entry* entry : sorted_)
+    to = std::copy_n(entry->inline_row() + offset, variable.width, to);
 }
 
 }  // namespace freshet

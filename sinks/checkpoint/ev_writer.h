@@ -17,7 +17,7 @@ namespace freshet {
 // rows grouped by key modulo 1,000. It holds only a bounded number of rows at a time.
 class EvWriter {
  public:
-  EvWriter(BundleWriter& bundle, const std::vector<StoredTable>& tables, const RowLayout& layout);
+  EvWriter(BundleWriter& bundle, const std::vector<StoredTable>& tables);
 
   void add(const SnapshotPiece& piece);
   // Returns the tables with their numbers of parts. An empty table has one.
@@ -42,19 +42,19 @@ class EvWriter {
   void sort_by_bucket(const Pending& pending);
   template <class T, class Part>
   void gather(std::vector<T>& column, Part part) const;
-  void gather_rows();
+  void gather_values(const RowLayout::Variable& variable);
 
   BundleWriter& bundle_;
   std::vector<StoredTable> tables_;
-  std::size_t row_floats_;
-  std::vector<RowLayout::Variable> variables_;
+  std::vector<std::size_t> row_floats_;
+  std::size_t block_bytes_;
   std::vector<Pending> pending_;
   std::vector<SnapshotPiece> spare_blocks_;
   std::size_t blocks_in_use_ = 0;
   std::vector<const Entry*> sorted_;
   Columns admitted_;
   Columns waiting_;
-  std::vector<std::vector<float>> values_;  // Of each variable.
+  std::vector<float> values_;
 };
 
 }  // namespace freshet

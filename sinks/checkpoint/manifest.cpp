@@ -37,6 +37,32 @@ TensorValues read_values(const BundleReader& bundle, const std::string& name) {
   return bundle.read<std::int64_t>(name);
 }
 
+void store(const StoredTable& table, proto::State::Table& out) {
+  out.set_parts(static_cast<std::uint32_t>(table.parts));
+  for (const ColumnLayout& column : table.layout.columns) {
+    proto::State::Column& stored = *out.add_columns();
+    stored.set_name(column.name);
+    stored.set_width(static_cast<std::uint32_t>(column.width));
+    for (const ColumnLayout::Slot& slot : column.slots) {
+      proto::State::Slot& stored_slot = *stored.add_slots();
+      stored_slot.set_name(slot.name);
+      stored_slot.set_width(static_cast<std::uint32_t>(slot.width));
+    }
+  }
+}
+
+StoredTable load(const proto::State::Table& stored) {
+  if (stored.columns().empty()) fail_tensor(kStateTensor);
+  StoredTable table{{}, stored.parts()};
+  for (const proto::State::Column& column : stored.columns()) {
+    table.layout.columns.push_back({column.name(), column.width(), {}});
+    for (const proto::State::Slot& slot : column.slots()) {
+      table.layout.columns.back().slots.push_back({slot.name(), slot.width()});
+    }
+  }
+  return table;
+}
+
 void store(const RecentShare& recent, proto::State::Recent& out) {
   out.set_events(recent.events);
   for (std::uint32_t i = 0; i < RecentShare::kWindow; ++i) {
@@ -125,22 +151,17 @@ Progress load(const proto::State& stored) {
 void write_manifest(const Manifest& manifest, BundleWriter& bundle) {
   proto::State state;
   store(manifest.progress, state);
-  for (const StoredTable& table : manifest.tables) {
-    proto::State::Table& stored = *state.add_tables();
-    stored.set_name(table.name);
-    stored.set_parts(static_cast<std::uint32_t>(table.parts));
-  }
-  state.set_row_width(static_cast<std::uint32_t>(manifest.layout.width));
-  for (const RowLayout::Slot& slot : manifest.layout.slots) {
-    proto::State::Slot& stored = *state.add_slots();
-    stored.set_name(slot.name);
-    stored.set_width(static_cast<std::uint32_t>(slot.width));
-  }
+  for (const StoredTable& table : manifest.tables) store(table, *state.add_tables());
   state.set_keys_added(manifest.keys_added);
   for (const auto& tensor : manifest.tensors) {
     state.add_model_tensors(tensor.first);
-    std::visit([&](const auto& values) { add_vector(bundle, tensor.first, values); },
-               tensor.second);
+    const auto shape = manifest.shapes.find(tensor.first);
+    std::visit(
+        [&](const auto& values) {
+          if (shape == manifest.shapes.end()) return add_vector(bundle, tensor.first, values);
+          bundle.add(tensor.first, std::span(values), shape->second);
+        },
+        tensor.second);
   }
   add_scalar(bundle, kVersionTensor, kFormatVersion);
   add_scalar(bundle, kStepTensor, manifest.batches);
@@ -150,9 +171,9 @@ void write_manifest(const Manifest& manifest, BundleWriter& bundle) {
 
 Manifest read_manifest(const BundleReader& bundle) {
   if (!bundle.contains(kVersionTensor)) throw Error("it was not written by Freshet");
-  if (const std::int64_t version = read_scalar(bundle, kVersionTensor); version > kFormatVersion) {
-    throw Error(fmt::format("it has format version {}, and this Freshet reads up to version {}",
-                            version, kFormatVersion));
+  if (const std::int64_t version = read_scalar(bundle, kVersionTensor); version != kFormatVersion) {
+    throw Error(fmt::format("it has format version {}, and this Freshet reads version {}", version,
+                            kFormatVersion));
   }
   const auto bytes = bundle.read<char>(kStateTensor);
   proto::State state;
@@ -164,10 +185,7 @@ Manifest read_manifest(const BundleReader& bundle) {
   manifest.config.assign(config.begin(), config.end());
   manifest.batches = read_scalar(bundle, kStepTensor);
   manifest.progress = load(state);
-  for (const auto& table : state.tables()) manifest.tables.push_back({table.name(), table.parts()});
-  manifest.layout.width = state.row_width();
-  for (const auto& slot : state.slots())
-    manifest.layout.slots.push_back({slot.name(), slot.width()});
+  for (const auto& table : state.tables()) manifest.tables.push_back(load(table));
   manifest.keys_added = state.keys_added();
   for (const std::string& name : state.model_tensors()) {
     manifest.tensors[name] = read_values(bundle, name);

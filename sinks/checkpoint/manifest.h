@@ -11,11 +11,13 @@
 
 namespace freshet {
 
-inline constexpr std::int64_t kFormatVersion = 1;
+inline constexpr std::int64_t kFormatVersion = 2;
 
 struct StoredTable {
-  std::string name;
+  RowLayout layout;
   std::size_t parts = 0;
+
+  [[nodiscard]] const std::string& name() const { return layout.columns.front().name; }
 };
 
 // All of a checkpoint but the rows of its tables.
@@ -24,9 +26,9 @@ struct Manifest {
   std::int64_t batches = 0;
   Progress progress;
   std::vector<StoredTable> tables;
-  RowLayout layout;
   std::uint64_t keys_added = 0;
   Tensors tensors;
+  TensorShapes shapes{};  // Only for writing.
 };
 
 void write_manifest(const Manifest& manifest, BundleWriter& bundle);

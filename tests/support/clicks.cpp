@@ -141,15 +141,16 @@ Reference reference_run(const std::vector<Click>& clicks, bool squared_loss) {
 std::string model_bits(const std::string& model_dir) {
   const Checkpoint checkpoint = Checkpoint::require_latest(model_dir);
   const Manifest& manifest = checkpoint.manifest();
-  const std::size_t floats = manifest.layout.floats();
   std::vector<std::string> lines;
   for (const StoredTable& table : manifest.tables) {
+    const std::size_t floats = table.layout.floats();
     for (std::size_t i = 0; i < table.parts; ++i) {
       const EvPart part = checkpoint.read_part(table, i);
       for (const EvKeys* keys : {&part.admitted, &part.waiting}) {
         for (std::size_t row = 0; row < keys->keys.size(); ++row) {
           lines.push_back(fmt::format(
-              "{} {} {} {} {}", table.name, keys->keys[row], keys->counts[row], keys->versions[row],
+              "{} {} {} {} {}", table.name(), keys->keys[row], keys->counts[row],
+              keys->versions[row],
               keys == &part.waiting ? ""
                                     : hex(std::span(part.rows).subspan(row * floats, floats))));
         }

@@ -40,16 +40,17 @@ class LaneJob : public JobFixture {
   [[nodiscard]] std::map<std::string, std::vector<float>> saved_rows() const {
     const Checkpoint checkpoint = Checkpoint::require_latest(dir_ / model_);
     const Manifest& manifest = checkpoint.manifest();
-    const std::size_t floats = manifest.layout.floats();
+    const RowLayout& layout = manifest.tables.front().layout;
+    const std::size_t floats = layout.floats();
     std::map<std::string, std::vector<float>> rows;
     for (const StoredTable& table : manifest.tables) {
       const EvPart part = checkpoint.read_part(table, 0);
       for (std::size_t i = 0; i < part.admitted.keys.size(); ++i) {
         const float* row = &part.rows[i * floats];
-        rows[fmt::format("{} {}", table.name, part.admitted.keys[i])].assign(row, row + floats);
+        rows[fmt::format("{} {}", table.name(), part.admitted.keys[i])].assign(row, row + floats);
       }
     }
-    for (const RowLayout::Variable& variable : manifest.layout.variables()) {
+    for (const RowLayout::Variable& variable : layout.variables()) {
       std::ranges::copy(tensor_of<float>(manifest.tensors, "linear_bias" + variable.suffix),
                         std::back_inserter(rows["bias"]));
     }

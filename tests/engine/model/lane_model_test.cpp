@@ -304,7 +304,7 @@ TEST(Lanes, StayFiniteAtTheLimitsOfInput) {
     };
     RC_ASSERT(finite(learn(*model, samples)));
     model->tables().for_each_row([&](TableId, std::uint64_t, float* row) {
-      RC_ASSERT(finite(std::span(row, model->layout().floats())));
+      RC_ASSERT(finite(std::span(row, kNewLaneRow.size())));
     });
     for (const auto& tensor : model->save()) RC_ASSERT(std::visit(finite, tensor.second));
   }));

@@ -15,7 +15,7 @@ TEST(EvLayout, ReadsTheBundleThatTensorFlowWrote) {
   const Json expected = read_golden("ev-bundle/expected.json")["tables"]["emb"];
   std::size_t keys = 0;
   for (std::size_t i = 0; i < 2; ++i) {
-    const EvPart part = read_ev_part(bundle, ev_part_name("emb", i), {4, {{"Adagrad", 4}}});
+    const EvPart part = read_ev_part(bundle, ev_part_suffix(i), {{{"emb", 4, {{"Adagrad", 4}}}}});
     for (const auto& [found, kind] :
          {std::pair(&part.admitted, "admitted"), {&part.waiting, "filtered"}}) {
       for (std::size_t row = 0; row < found->keys.size(); ++row, ++keys) {
@@ -30,19 +30,20 @@ TEST(EvLayout, ReadsTheBundleThatTensorFlowWrote) {
     }
   }
   EXPECT_EQ(keys, 16);
-  EXPECT_TRUE(read_ev_part(bundle, "var/part_0", {8, {}}).admitted.keys.empty());
-  EXPECT_THROW(read_ev_part(bundle, "emb/part_0", {3, {}}), Error);
-  EXPECT_THROW(read_ev_part(bundle, "emb/part_0", {4, {{"Ftrl", 4}}}), Error);
+  EXPECT_TRUE(read_ev_part(bundle, "/part_0", {{{"var", 8, {}}}}).admitted.keys.empty());
+  EXPECT_THROW(read_ev_part(bundle, "/part_0", {{{"emb", 3, {}}}}), Error);
+  EXPECT_THROW(read_ev_part(bundle, "/part_0", {{{"emb", 4, {{"Ftrl", 4}}}}}), Error);
 }
 
 TEST(EvLayout, WritesBucketedPartsThatReadBack) {
-  const RowLayout layout{5, {{"A", 1}, {"B", 9}}};
+  const RowLayout layout{{{"full", 5, {{"A", 1}}}, {"beside", 9, {}}}};
   const TempDir dir;
   BundleWriter bundle(dir / "ckpt");
-  EvWriter writer(bundle, {{"full"}, {"empty"}}, layout);
+  EvWriter writer(bundle, {{layout}, {{{{"empty", 2, {{"A", 1}, {"B", 9}}}}}}});
   std::mt19937_64 random(1);
   constexpr std::size_t kKeys = 40'000;
-  SnapshotPiece piece(layout.floats(), kKeys * entry_bytes(layout.floats()));
+  const std::array row_floats{layout.floats()};
+  SnapshotPiece piece(row_floats, kKeys * entry_bytes(layout.floats()));
   for (std::uint32_t i = 1; i <= kKeys; ++i) {
     std::vector<float> row(layout.floats());
     std::iota(row.begin(), row.end(), static_cast<float>(i));
@@ -60,8 +61,8 @@ TEST(EvLayout, WritesBucketedPartsThatReadBack) {
   EXPECT_THAT(reader.entries().at("empty/part_0/B-values").shape, ::testing::ElementsAre(0, 9));
   std::size_t keys = 0;
   for (std::size_t i = 0; i < tables[0].parts; ++i) {
-    const std::string name = ev_part_name("full", i);
-    const auto [admitted, waiting, rows] = read_ev_part(reader, name, layout);
+    const std::string name = "beside" + ev_part_suffix(i);
+    const auto [admitted, waiting, rows] = read_ev_part(reader, ev_part_suffix(i), layout);
     const auto offsets = reader.read<std::int32_t>(name + "-partition_offset");
     ASSERT_EQ(offsets.at(1000), admitted.keys.size());
     for (std::int32_t row = 0; row < offsets[1000]; ++row) {

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace freshet {
+
+struct EvalSettings {};
+
+}  // namespace freshet

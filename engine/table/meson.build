@@ -1,0 +1,9 @@
+library_sources += files(
+  'entry_map.cpp',
+  'pages.cpp',
+  'reclaimer.cpp',
+  'row_layout.cpp',
+  'row_pool.cpp',
+  'table_set.cpp',
+  'table_walk.cpp',
+)

@@ -1,0 +1,47 @@
+#pragma once
+
+// The update rules, for table rows and dense tensors alike.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "freshet/optimizer.h"
+
+namespace freshet {
+
+// Some weights of a row. The state of each lies `slot_stride` floats further on, once for each
+// slot.
+struct RowPart {
+  std::size_t offset;
+  std::size_t width;
+  std::size_t slot_stride;
+};
+
+// Under TensorFlow's names, in the order that they have in a row.
+std::vector<std::string> slot_names(const Optimizer& optimizer);
+
+// Gives weights that are already in place their first state. Under FTRL it is the state that
+// preserves them.
+void initialize_slots(const Optimizer& optimizer, float* row, RowPart part);
+
+// An optimizer at one step.
+class UpdateRule {
+ public:
+  // `step` counts the optimizer's steps from 1. `rate` replaces its learning rate, and may be 0.
+  UpdateRule(const Optimizer& optimizer, std::uint64_t step, float rate);
+
+  // Steps on the part of each row, which must all differ. `gradients` has `part.width` floats for
+  // each, which are multiplied by `scale`. A NaN among them counts as 0, and all state stays
+  // finite. Other threads may read the weights meanwhile, with relaxed atomic loads.
+  void apply(std::span<float* const> rows, RowPart part, const float* gradients, float scale) const;
+  // The same for one tensor that nobody else reads.
+  void apply_alone(float* tensor, RowPart part, const float* gradients, float scale) const;
+
+ private:
+  Optimizer optimizer_;  // With this step's rate.
+};
+
+}  // namespace freshet
