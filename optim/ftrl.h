@@ -20,13 +20,14 @@ struct FtrlParams {
 // At this rate, or the smallest that the rule can divide by.
 FtrlParams ftrl_params(const Optimizer& optimizer, float rate);
 
-// One FTRL-Proximal step on each coordinate; all spans have one length. The state stays finite for
-// any gradient but NaN.
-void ftrl_update(const FtrlParams& params, std::span<const float> gradients,
-                 std::span<float> weights, std::span<float> accumulators, std::span<float> linears);
+// The linear terms with which a zero gradient leaves a new row's weights where they are.
+void ftrl_initial_linears(const FtrlParams& params, std::span<const float> weights, float* linears);
 
-// The linear term with which a zero gradient leaves a new row's weight where it is.
-float ftrl_initial_linear(const FtrlParams& params, float weight);
+inline float ftrl_initial_linear(const FtrlParams& params, float weight) {
+  float linear = 0;
+  ftrl_initial_linears(params, {&weight, 1}, &linear);
+  return linear;
+}
 
 // Raises each to the power, up to a limit.
 void raise_each(std::span<float> bases, float power, float limit);

@@ -1,5 +1,6 @@
 library_sources += files(
   'ftrl.cpp',
+  'initializer.cpp',
   'parallel.cpp',
   'schedule.cpp',
   'sdca.cpp',
@@ -7,4 +8,5 @@ library_sources += files(
   'sdca_pass.cpp',
   'sdca_problem.cpp',
   'sdca_solver.cpp',
+  'update_rule.cpp',
 )

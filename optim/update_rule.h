@@ -24,13 +24,23 @@ struct RowPart {
 std::vector<std::string> slot_names(const Optimizer& optimizer);
 
 // Gives weights that are already in place their first state. Under FTRL it is the state that
-// preserves them.
+// preserves them at the optimizer's learning rate; at a rate of 0 there is none.
 void initialize_slots(const Optimizer& optimizer, float* row, RowPart part);
 
 // An optimizer at one step.
 class UpdateRule {
  public:
-  // `step` counts the optimizer's steps from 1. `rate` replaces its learning rate, and may be 0.
+  // What one call hands to the vector code.
+  struct Work {
+    std::span<float* const> rows;
+    RowPart part;
+    const float* gradients;
+    float scale;
+    bool has_readers;
+  };
+
+  // `step` counts the optimizer's steps from 1. `rate` replaces its learning rate, and may be 0,
+  // at which FTRL stands still.
   UpdateRule(const Optimizer& optimizer, std::uint64_t step, float rate);
 
   // Steps on the part of each row, which must all differ. `gradients` has `part.width` floats for

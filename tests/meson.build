@@ -24,7 +24,6 @@ unit_sources = files(
   'job/embedding_test.cpp',
   'job/sdca_training_test.cpp',
   'job/training_test.cpp',
-  'optim/ftrl_test.cpp',
   'optim/sdca_test.cpp',
   'sinks/checkpoint/ev_test.cpp',
   'sources/file/file_source_test.cpp',
@@ -39,6 +38,7 @@ system_sources = files(
 subdir('engine/model')
 subdir('sinks/bundle')
 subdir('fuzz')
+subdir('optim')
 subdir('sources/kafka')
 
 # Tests are built unoptimised, and only on demand, to keep builds short.

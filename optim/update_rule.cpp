@@ -1,0 +1,258 @@
+#include "optim/update_rule.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "optim/update_rule.cpp"
+#include <hwy/foreach_target.h>
+
+#include "optim/ftrl_inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace freshet::HWY_NAMESPACE {
+namespace {
+
+// Both limits lie far outside any useful range. Beyond the larger, values saturate, so that all
+// state stays finite. Below the smaller they become 0, since denormals are slow.
+constexpr float kMaxMagnitude = 1e15F;  // Of a gradient, a weight or a velocity.
+constexpr float kMinGradient = 1e-15F;
+constexpr float kMinState = 1e-30F;
+
+template <class V>
+HWY_INLINE V times(float factor, V values) {
+  return hn::Set(hn::DFromV<V>(), factor) * values;
+}
+
+template <class V>
+HWY_INLINE V plus(V values, float term) {
+  return values + hn::Set(hn::DFromV<V>(), term);
+}
+
+// A NaN becomes 0.
+template <class V>
+HWY_INLINE V bounded(V values, float least = kMinState, float most = kMaxMagnitude) {
+  const hn::DFromV<V> tag;
+  return hn::IfThenElseZero(hn::Abs(values) > hn::Set(tag, least),
+                            hn::Min(hn::Max(values, hn::Set(tag, -most)), hn::Set(tag, most)));
+}
+
+template <class V>
+HWY_INLINE V moving_average(float decay, V average, V latest) {
+  return bounded(times(decay, average) + times(1 - decay, latest), kMinState,
+                 kMaxMagnitude * kMaxMagnitude);
+}
+
+// Each rule steps on a vector of weights w with gradients g, and on one vector for each slot.
+
+// n += g^2;  w -= rate g / (sqrt(n) + epsilon)
+struct Adagrad {
+  static constexpr std::size_t kSlots = 1;
+  Optimizer with;
+
+  template <class V>
+  HWY_INLINE void step(V g, V& w, V& n) const {
+    n = n + g * g;
+    w = bounded(w - times(with.learning_rate, g) / plus(hn::Sqrt(n), with.epsilon));
+  }
+};
+
+// m and v average g and g^2;  w -= weight_decay w + rate m / (sqrt(v) + epsilon)
+// The rate includes the correction for bias.
+struct Adam {
+  static constexpr std::size_t kSlots = 2;
+  Optimizer with;
+
+  template <class V>
+  HWY_INLINE void step(V g, V& w, V& m, V& v) const {
+    m = moving_average(with.beta1, m, g);
+    v = moving_average(with.beta2, v, g * g);
+    w = bounded(w - times(with.weight_decay, w) -
+                times(with.learning_rate, m) / plus(hn::Sqrt(v), with.epsilon));
+  }
+};
+
+// a = momentum a + g;  w -= weight_decay w + rate a, where Nesterov has g + momentum a for a
+struct Momentum {
+  static constexpr std::size_t kSlots = 1;
+  Optimizer with;
+
+  template <class V>
+  HWY_INLINE void step(V g, V& w, V& a) const {
+    a = bounded(times(with.momentum, a) + g);
+    const V direction = with.nesterov ? g + times(with.momentum, a) : a;
+    w = bounded(w - times(with.weight_decay, w) - times(with.learning_rate, direction));
+  }
+};
+
+// s averages g^2;  a = momentum a + rate g / sqrt(s + epsilon);  w -= a
+struct RmsProp {
+  static constexpr std::size_t kSlots = 2;
+  Optimizer with;
+
+  template <class V>
+  HWY_INLINE void step(V g, V& w, V& s, V& a) const {
+    s = moving_average(with.decay, s, g * g);
+    a = bounded(times(with.momentum, a) +
+                times(with.learning_rate, g) / hn::Sqrt(plus(s, with.epsilon)));
+    w = bounded(w - a);
+  }
+};
+
+struct Ftrl {
+  static constexpr std::size_t kSlots = 2;
+  FtrlParams with;
+
+  template <class V>
+  HWY_INLINE void step(V g, V& w, V& n, V& z) const {
+    FtrlRule<hn::DFromV<V>>(with).step(g, w, n, z);
+  }
+};
+
+template <class D>
+HWY_INLINE void store_for_readers(hn::Vec<D> values, D tag, float* to) {
+  std::array<float, hn::MaxLanes(D())> lanes;
+  hn::StoreU(values, tag, lanes.data());
+  const std::size_t count = hn::Lanes(tag);
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < count; ++i) {
+    std::atomic_ref<float>(to[i]).store(lanes[i], std::memory_order_relaxed);
+  }
+}
+
+// Steps on the weights from `at` on, in vectors of up to kLanes, then in ever narrower ones.
+template <std::size_t kLanes, class Rule>
+HWY_INLINE void step_from(std::size_t at, const Rule& rule, const UpdateRule::Work& work,
+                          float* weights, const float* gradients) {
+  const hn::CappedTag<float, kLanes> tag;
+  for (; at + hn::Lanes(tag) <= work.part.width; at += hn::Lanes(tag)) {
+    float* first_slot = weights + at + work.part.slot_stride;
+    const auto g = bounded(times(work.scale, hn::LoadU(tag, gradients + at)), kMinGradient);
+    auto w = hn::LoadU(tag, weights + at);
+    auto first = hn::LoadU(tag, first_slot);
+    if constexpr (Rule::kSlots == 1) {
+      rule.step(g, w, first);
+    } else {
+      float* second_slot = first_slot + work.part.slot_stride;
+      auto second = hn::LoadU(tag, second_slot);
+      rule.step(g, w, first, second);
+      hn::StoreU(second, tag, second_slot);
+    }
+    hn::StoreU(first, tag, first_slot);
+    if (work.has_readers) {
+      store_for_readers(w, tag, weights + at);
+    } else {
+      hn::StoreU(w, tag, weights + at);
+    }
+  }
+  if constexpr (kLanes > 1) {
+    if (at < work.part.width) step_from<kLanes / 2>(at, rule, work, weights, gradients);
+  }
+}
+
+// The arguments are copies, which no store to a row can change, so they stay in registers.
+template <class Rule>
+HWY_NOINLINE void step_rows(const Rule rule, const UpdateRule::Work work) {
+  constexpr std::size_t kWidest = hn::MaxLanes(hn::CappedTag<float, 16>());
+  const float* gradients = work.gradients;
+  for (float* row : work.rows) {
+    step_from<kWidest>(0, rule, work, row + work.part.offset, gradients);
+    gradients += work.part.width;
+  }
+}
+
+void update(const Optimizer& optimizer, const UpdateRule::Work& work) {
+  switch (optimizer.kind) {
+    case Optimizer::Kind::kAdagrad:
+      return step_rows(Adagrad{optimizer}, work);
+    case Optimizer::Kind::kAdam:
+      return step_rows(Adam{optimizer}, work);
+    case Optimizer::Kind::kMomentum:
+      return step_rows(Momentum{optimizer}, work);
+    case Optimizer::Kind::kRmsProp:
+      return step_rows(RmsProp{optimizer}, work);
+    case Optimizer::Kind::kFtrl:
+      // Its state is kept in units of 1 / rate, so there is no step at a rate of 0.
+      if (optimizer.learning_rate == 0) return;
+      return step_rows(Ftrl{ftrl_params(optimizer, optimizer.learning_rate)}, work);
+  }
+}
+
+}  // namespace
+}  // namespace freshet::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace freshet {
+
+HWY_EXPORT(update);
+
+std::vector<std::string> slot_names(const Optimizer& optimizer) {
+  const std::string decay = optimizer.weight_decay > 0 ? "W" : "";
+  switch (optimizer.kind) {
+    case Optimizer::Kind::kAdagrad:
+      return {"Adagrad"};
+    case Optimizer::Kind::kAdam:
+      return {"Adam" + decay, "Adam" + decay + "_1"};
+    case Optimizer::Kind::kMomentum:
+      return {"Momentum" + decay};
+    case Optimizer::Kind::kRmsProp:
+      return {"RMSProp", "RMSProp_1"};
+    case Optimizer::Kind::kFtrl:
+      return {"Ftrl", "Ftrl_1"};
+  }
+  return {};
+}
+
+void initialize_slots(const Optimizer& optimizer, float* row, RowPart part) {
+  const float* weights = row + part.offset;
+  const auto slot = [&](std::size_t number) {
+    return row + part.offset + (number + 1) * part.slot_stride;
+  };
+  const auto fill = [&](std::initializer_list<float> values) {
+    std::size_t number = 0;
+    for (const float value : values) std::fill_n(slot(number++), part.width, value);
+  };
+  switch (optimizer.kind) {
+    case Optimizer::Kind::kAdagrad:
+      return fill({optimizer.initial_accumulator});
+    case Optimizer::Kind::kAdam:
+      return fill({0, 0});
+    case Optimizer::Kind::kMomentum:
+      return fill({0});
+    case Optimizer::Kind::kRmsProp:
+      return fill({1, 0});
+    case Optimizer::Kind::kFtrl:
+      fill({optimizer.initial_accumulator, 0});
+      if (optimizer.learning_rate == 0) return;
+      return ftrl_initial_linears(ftrl_params(optimizer, optimizer.learning_rate),
+                                  {weights, part.width}, slot(1));
+  }
+}
+
+UpdateRule::UpdateRule(const Optimizer& optimizer, std::uint64_t step, float rate)
+    : optimizer_(optimizer) {
+  optimizer_.learning_rate = rate;
+  if (optimizer.kind == Optimizer::Kind::kAdam) {
+    const auto t = static_cast<double>(step);
+    optimizer_.learning_rate = static_cast<float>(
+        rate * std::sqrt(1 - std::pow(optimizer.beta2, t)) / (1 - std::pow(optimizer.beta1, t)));
+  }
+  // Too small to show in any other sum, it keeps a rule from dividing by 0.
+  optimizer_.epsilon = std::max(optimizer.epsilon, 1e-30F);
+}
+
+void UpdateRule::apply(std::span<float* const> rows, RowPart part, const float* gradients,
+                       float scale) const {
+  HWY_DYNAMIC_DISPATCH(update)(optimizer_, {rows, part, gradients, scale, true});
+}
+
+void UpdateRule::apply_alone(float* tensor, RowPart part, const float* gradients,
+                             float scale) const {
+  HWY_DYNAMIC_DISPATCH(update)(optimizer_, {{&tensor, 1}, part, gradients, scale, false});
+}
+
+}  // namespace freshet
+#endif
