@@ -15,9 +15,10 @@ add_project_arguments(cpp.get_supported_arguments('-mprfchw'), language: 'cpp')
 public_includes = include_directories('include')
 includes = [include_directories('.'), public_includes]
 
+eigen = dependency('eigen3', include_type: 'system')
 library_deps = [
   dependency('boost', version: '>=1.81', include_type: 'system'),
-  dependency('eigen3', include_type: 'system'),
+  eigen,
   dependency('fmt'),
   dependency('libhwy'),
   dependency('libisal'),
@@ -36,6 +37,7 @@ protoc = [find_program('protoc'), '--proto_path=' + meson.current_source_dir(),
   '--cpp_out=' + meson.current_build_dir()]
 
 library_sources = []
+library_objects = []
 subdir('optim')
 subdir('engine')
 subdir('sinks')
@@ -44,6 +46,7 @@ subdir('job')
 
 # The program and the tests reach internal symbols through this archive.
 freshet_core = static_library('freshet_core', library_sources,
+  objects: library_objects,
   include_directories: includes,
   dependencies: library_deps,
   gnu_symbol_visibility: 'inlineshidden',

@@ -8,6 +8,7 @@
 #include "engine/model/lane_pinning.h"
 #include "engine/support/text.h"
 #include "freshet/error.h"
+#include "optim/update_rule.h"
 
 namespace freshet {
 namespace {
@@ -43,9 +44,35 @@ std::map<std::string, const FeatureSettings*> by_name(const Settings& settings) 
   return features;
 }
 
+std::string variables_of(const TableSettings& table) {
+  std::string names = table.name;
+  for (std::size_t i = 1; i < table.columns.size(); ++i) names += " with " + table.columns[i].name;
+  return names;
+}
+
+// The features whose vectors go side by side into the first layer.
+std::string layer_inputs(const Settings& settings) {
+  const NetworkSettings& network = settings.model.network;
+  std::vector<std::string> names;
+  for (const EmbeddingSettings& embedding : network.embeddings) {
+    if (embedding.group != Group::kDeep || network.architecture == Architecture::kFm) continue;
+    names.push_back(settings.features[embedding.feature].name);
+  }
+  return fmt::format("[{}]", fmt::join(names, ", "));
+}
+
+// What each optimizer of a network keeps beside the weights.
+std::vector<std::vector<std::string>> slots_of(const ModelSettings& model) {
+  std::vector<std::vector<std::string>> slots;
+  for (const OptimizerSettings& optimizer : model.network.optimizers)
+    slots.push_back(slot_names(optimizer.rule));
+  return slots;
+}
+
 void compare_features(const Settings& before, const Settings& now, Comparison& comparison) {
   const auto describe = [](const FeatureSettings& feature, const Settings& settings) {
-    return fmt::format("({})", describe_feature(feature, settings.data));
+    return fmt::format("({}{})", describe_feature(feature, settings.data),
+                       describe_embeddings(settings, &feature - settings.features.data()));
   };
   auto current = by_name(now);
   for (const FeatureSettings& old : before.features) {
@@ -53,9 +80,10 @@ void compare_features(const Settings& before, const Settings& now, Comparison& c
     const auto node = current.extract(old.name);
     comparison.require_same(name, describe(old, before),
                             node ? describe(*node.mapped(), now) : "gone");
+    if (old.table == kNoTable) continue;
     const TableSettings& old_table = before.tables[old.table];
     const TableSettings& table = now.tables[node.mapped()->table];
-    comparison.require_same("the table of " + name, old_table.name, table.name);
+    comparison.require_same("the table of " + name, variables_of(old_table), variables_of(table));
     comparison.note("filter_freq of " + name, old_table.filter_freq, table.filter_freq);
     comparison.note("steps_to_live of " + name, old_table.steps_to_live, table.steps_to_live);
   }
@@ -69,12 +97,13 @@ std::optional<Conversion> compare_optimizers(const Settings& before, const Setti
   const std::string old_optimizer = describe_optimizer(before.model);
   const std::string optimizer = describe_optimizer(now.model);
   comparison.note("the optimizer", old_optimizer, optimizer);
-  if (before.model.kind == ModelKind::kSelfTuningFtrl && now.model.kind == ModelKind::kFtrl) {
+  if (before.model.kind == ModelKind::kSelfTuningFtrl && now.model.kind == ModelKind::kFtrl &&
+      !now.model.scheduled_ftrl) {
     comparison.changes.push_back(fmt::format(
         "the lane with rate {} is pinned, and the others are dropped", now.model.ftrl.rate));
     return pin_lane(now, saved);
   }
-  if (before.model.kind != now.model.kind) {
+  if (before.model.kind != now.model.kind || slots_of(before.model) != slots_of(now.model)) {
     comparison.require_same("the optimizer", old_optimizer, optimizer);
   }
   // What has left the window can no longer be subtracted.
@@ -91,6 +120,8 @@ Restart plan_restart(const Settings& before, const Settings& now, const Tensors&
   comparison.require_same("the loss", describe_loss(before.model.loss),
                           describe_loss(now.model.loss));
   comparison.require_same("linear.bias", before.model.bias, now.model.bias);
+  comparison.require_same("the model", describe_model(before.model), describe_model(now.model));
+  comparison.require_same("the deep group", layer_inputs(before), layer_inputs(now));
   compare_features(before, now, comparison);
   std::optional<Conversion> conversion = compare_optimizers(before, now, saved, comparison);
   comparison.note("a step", describe_step(before), describe_step(now));

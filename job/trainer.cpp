@@ -24,15 +24,25 @@ PipelineOptions pipeline_options(const Trainer::Parts& parts) {
   std::uint64_t target = 0;
   if (settings.train.num_steps > 0 &&
       !__builtin_mul_overflow(settings.train.num_steps, settings.data.batch_size, &target)) {
-    options.max_examples = target - std::min(target, parts.progress.quality.examples);
+    options.max_examples = target - std::min(target, parts.progress.examples());
   }
   return options;
+}
+
+// An input that has an end never cuts a batch short before it, so that it gives the same bits.
+std::chrono::duration<double> max_batch_wait(const Trainer::Parts& parts) {
+  const Settings& settings = parts.live.settings();
+  const bool files =
+      !parts.options.source && !settings.input_path.empty() && settings.input_path != "-";
+  const bool ends = files || (settings.kafka && parts.options.until_end);
+  return std::chrono::duration<double>(ends ? 0 : settings.data.max_batch_wait_secs);
 }
 
 }  // namespace
 
 void report_totals(const Progress& progress, LiveModel& live, Metrics& metrics) {
   progress.quality.report(live.settings().model.loss, metrics);
+  metrics.examples = progress.examples();
   metrics.rejected = progress.rejected;
   metrics.unknown_ids = progress.unknown_ids;
   const TableSet& tables = live.model().tables();
@@ -56,7 +66,10 @@ Trainer::Trainer(const Parts& parts)
       timekeeper_(live_.settings(), progress_, log_),
       pipeline_(parts.source, live_.settings(), pipeline_options(parts)),
       checkpoints_(parts.dir, live_.settings(), model_, progress_, [this] { pipeline_.wake(); }),
-      examples_at_start_(progress_.quality.examples) {
+      source_(parts.source),
+      max_batch_wait_(max_batch_wait(parts)),
+      examples_at_start_(progress_.examples()) {
+  if (model_.batch_size() > 0) minibatcher_.emplace(live_.settings(), model_, progress_, tally_);
   const std::scoped_lock lock(board_.mutex);
   board_.pipeline = &pipeline_;
   unsaved_ = board_.records_saved < 0;
@@ -77,9 +90,10 @@ void Trainer::run() {
       unsaved_ = unsaved_ || progress_.recent_rejections.events > 0;
       tally_.end_input();
       timekeeper_.end_input();
-      if (progress_.quality.examples == 0) log_(LogLevel::kWarning, "the input had no example");
+      if (progress_.examples() == 0) log_(LogLevel::kWarning, "the input had no example");
       pipeline_.in_arena([&] { settle(); });
     }
+    report_waiting();
     // What was learned before the input failed is sound, and may not come again.
     if (!failed || learned_) save_now();
     if (failed) pipeline_.rethrow_failure();
@@ -106,10 +120,12 @@ Pipeline::Status Trainer::learn_until_end() {
     Pipeline::Status status = pipeline_.consume(consumer, 0ms);
     if (status == Pipeline::Status::kIdle && !saving) {
       tally_.flush();
+      flush_overdue_batch();
       if (unpublished_) publish();
       const Clock::time_point idle_since = Clock::now();
       status = pipeline_.consume(consumer, kIdleWait);
       if (status == Pipeline::Status::kIdle && Clock::now() - idle_since >= kIdleWait) {
+        if (max_batch_wait_.count() == 0) report_waiting();
         tables.sweep(kSweptWhenIdle);
         unpublished_ = true;
       }
@@ -132,9 +148,13 @@ void Trainer::learn(const RecordBatch& records, const ExampleBatch& batch) {
   unpublished_ = true;
   tally_.count_rejections(records, batch);
   timekeeper_.assign_steps(records, batch, steps_);
-  model_.learn(batch, steps_, scores_);
+  if (minibatcher_) {
+    minibatcher_->add(records, batch, steps_);
+  } else {
+    model_.learn(batch, steps_, scores_);
+    tally_.count_scores(records, batch, scores_);
+  }
   tables.advance_to(progress_.clock.step);
-  tally_.count_scores(records, batch, scores_);
 
   const std::size_t keys = batch.features.keys.size();
   tables.sweep(keys / kKeysPerSweptEntry + (tables.keys_added() - keys_before) * kSweptPerNewKey);
@@ -145,7 +165,23 @@ void Trainer::learn(const RecordBatch& records, const ExampleBatch& batch) {
   learned_ = unsaved_ = true;
 }
 
+// While the source has a backlog the batch is about to fill, unless the source is stuck.
+void Trainer::flush_overdue_batch() {
+  constexpr int kPatience = 10;
+  const auto waited = minibatcher_ ? minibatcher_->time_waited() : std::nullopt;
+  if (!waited || max_batch_wait_.count() == 0 || *waited < max_batch_wait_) return;
+  if (source_.lag().value_or(0) > 0 && *waited < kPatience * max_batch_wait_) return;
+  minibatcher_->flush();
+  tally_.flush();
+  learned_ = unsaved_ = unpublished_ = true;
+}
+
+void Trainer::report_waiting() {
+  if (minibatcher_) minibatcher_->report_waiting();
+}
+
 void Trainer::settle() {
+  if (minibatcher_ && minibatcher_->flush()) unsaved_ = true;
   while (!stop_requested() && model_.settle()) {
     unsaved_ = true;
     tend_checkpoints(kAll);
@@ -167,6 +203,7 @@ bool Trainer::tend_checkpoints(std::size_t entries) {
 }
 
 void Trainer::begin_save() {
+  report_waiting();
   tally_.flush();
   checkpoints_.begin();
   records_in_save_ = records_;

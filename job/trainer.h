@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "engine/pipeline/minibatcher.h"
 #include "engine/pipeline/pipeline.h"
 #include "engine/pipeline/tally.h"
 #include "engine/pipeline/timekeeper.h"
@@ -42,6 +43,8 @@ class Trainer {
   bool stop_requested();
   Pipeline::Status learn_until_end();
   void learn(const RecordBatch& records, const ExampleBatch& batch);
+  void flush_overdue_batch();
+  void report_waiting();
   void settle();
   bool tend_checkpoints(std::size_t entries);
   void begin_save();
@@ -58,6 +61,9 @@ class Trainer {
   Timekeeper timekeeper_;
   Pipeline pipeline_;
   CheckpointSink checkpoints_;
+  const Source& source_;
+  std::optional<Minibatcher> minibatcher_;
+  std::chrono::duration<double> max_batch_wait_;  // 0: for ever.
 
   std::vector<std::uint64_t> steps_;
   std::vector<Score> scores_;

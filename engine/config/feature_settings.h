@@ -98,6 +98,7 @@ struct FeatureSettings {
   std::optional<std::string> part_separator;  // Of a sequence's step, or of a raw cell.
   std::size_t max_elements = std::numeric_limits<std::size_t>::max();  // Steps, or lookup matches.
   std::uint32_t sequence_length = 1;
+  bool marks_steps = false;  // For step_of().
   std::string join_separator;
   std::vector<std::string> input_separators;
   std::string expression;

@@ -8,6 +8,7 @@
 #include "engine/config/describe.h"
 #include "engine/config/sections.h"
 #include "engine/support/text.h"
+#include "engine/table/entry.h"
 
 namespace freshet {
 namespace {
@@ -178,6 +179,8 @@ void read_network(const ConfigDocument& document, std::span<const FeatureOrigin>
   const proto::ModelConfig& model = document.config().model_config();
   NetworkSettings& network = settings.model.network;
   settings.model.kind = ModelKind::kNetwork;
+  document.require(settings.features.size() < kMaxTables, {document.config(), "feature_config"},
+                   fmt::format("is past this model's limit of {} features", kMaxTables));
   network.seed = document.config().train_config().seed();
   network.is_frozen = read_frozen(document);
   network.embedding_l2 = document.within({model, "embedding_regularization"},

@@ -15,6 +15,11 @@ struct FeatureOutput {
   std::uint64_t unknown_ids = 0;  // Outside their vocabulary or range, and so given key 0.
 };
 
+// For a network, a key names its feature rather than its table, and its step in a sequence rather
+// than its occurrences.
+constexpr std::size_t feature_of(const FeatureKey& key) { return key.table; }
+constexpr std::uint16_t step_of(const FeatureKey& key) { return key.occurrences - 1; }
+
 // One step of a plan. Each thread has its own, and the settings must outlive it.
 class Feature {
  public:

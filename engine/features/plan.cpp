@@ -59,6 +59,16 @@ void pool(Combiner combiner, KeyBuffer& keys, std::size_t begin) {
   for (FeatureKey& key : keys.from(begin)) key.value = static_cast<float>(key.value * scale);
 }
 
+// A network finds each feature's tables and combines its keys by itself.
+std::vector<FeatureSettings> for_network(std::vector<FeatureSettings> features) {
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    features[i].table = static_cast<TableId>(i);
+    features[i].combiner = Combiner::kSum;
+    features[i].marks_steps = true;
+  }
+  return features;
+}
+
 }  // namespace
 
 std::size_t RepeatMerger::merge(std::span<FeatureKey> keys) {
@@ -93,13 +103,18 @@ std::size_t RepeatMerger::merge(std::span<FeatureKey> keys) {
 }
 
 Plan::Plan(const Settings& settings, Repeats repeats) : merges_(repeats == Repeats::kMerge) {
-  std::vector<int> members(settings.tables.size());
-  for (const FeatureSettings& feature : settings.features) ++members[feature.table];
+  std::span<const FeatureSettings> features = settings.features;
+  if (settings.model.kind == ModelKind::kNetwork) {
+    merges_ = false;
+    features = network_features_ = for_network(settings.features);
+  }
+  std::vector<int> members(std::max(settings.tables.size(), features.size()));
+  for (const FeatureSettings& feature : features) ++members[feature.table];
 
   for (const bool distinct : {true, false}) {
     std::vector<Step>& steps = distinct ? distinct_steps_ : other_steps_;
     std::vector<const FeatureSettings*> exact_ids;
-    for (const FeatureSettings& feature : settings.features) {
+    for (const FeatureSettings& feature : features) {
       if (distinct != (members[feature.table] == 1 && gives_distinct_keys(feature))) continue;
       if (is_exact_id(feature, settings.data)) {
         exact_ids.push_back(&feature);

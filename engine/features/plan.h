@@ -39,6 +39,7 @@ class Plan {
     Combiner combiner;
   };
 
+  std::vector<FeatureSettings> network_features_;
   std::vector<Step> distinct_steps_;  // No key of these can repeat.
   std::vector<Step> other_steps_;
   bool merges_;

@@ -18,10 +18,9 @@ class SequenceFeature final : public Feature {
     std::size_t steps = 0;
     for_each_step(column_.cell(row), [&](const Cell& step) {
       if (steps++ >= settings_.max_elements) return;
-      if (!settings_.part_separator) return emit_token(column_.single(step), 0, row, out);
-      std::size_t position = 0;
-      token_splitter_.for_each_token(
-          column_, step, [&](std::string_view token) { emit_token(token, position++, row, out); });
+      const std::size_t first = out.keys.size();
+      emit_step(step, row, out);
+      mark_step(out.keys.from(first), steps);
     });
 
     if (settings_.type == FeatureType::kRawSequence && settings_.number.boundaries.empty()) {
@@ -31,6 +30,7 @@ class SequenceFeature final : public Feature {
       }
       while (out.keys.size() - begin < settings_.sequence_length) {
         out.keys.add(settings_.table, 0, 0);
+        mark_step(out.keys.from(out.keys.size() - 1), ++steps);
       }
     }
   }
@@ -55,6 +55,21 @@ class SequenceFeature final : public Feature {
       text.remove_prefix(end + separator.size());
     }
     visit(Cell(text));
+  }
+
+  void emit_step(const Cell& step, const Row& row, FeatureOutput& out) const {
+    if (!settings_.part_separator) return emit_token(column_.single(step), 0, row, out);
+    std::size_t position = 0;
+    token_splitter_.for_each_token(
+        column_, step, [&](std::string_view token) { emit_token(token, position++, row, out); });
+  }
+
+  // `number` counts from 1.
+  void mark_step(std::span<FeatureKey> keys, std::size_t number) const {
+    if (!settings_.marks_steps) return;
+    if (number > kMaxKeysPerExample)
+      reject("{}: has over {} steps", settings_.name, kMaxKeysPerExample);
+    for (FeatureKey& key : keys) key.occurrences = static_cast<std::uint16_t>(number);
   }
 
   void emit_token(std::string_view token, std::size_t position, const Row& row,

@@ -52,6 +52,12 @@ class KeyBuffer {
     size_ += count;
     return storage_.data() + size_ - count;
   }
+  // Whole examples.
+  void append(std::span<const FeatureKey> keys) {
+    if (storage_.size() < size_ + keys.size()) storage_.resize(2 * (size_ + keys.size()));
+    std::ranges::copy(keys, storage_.data() + size_);
+    size_ += keys.size();
+  }
   void add(TableId table, std::uint64_t key, float value = 1) {
     *extend(1) = {key, value, table, 1};
   }

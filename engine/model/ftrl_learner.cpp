@@ -66,12 +66,15 @@ void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
                 std::span<const std::uint64_t> steps, std::span<Score> scores) {
   const Floats tag;
   const ModelSettings& settings = learner.settings;
-  const FtrlRule<Floats, kSquareRoot> rule(settings.ftrl);
+  FtrlRule<Floats, kSquareRoot> rule(learner.params());
+  const bool scheduled = settings.scheduled_ftrl.has_value();
   TableWalk walk(learner.tables, batch.features.keys.all(), learner.padding.values.data());
   float** rows = learner.rows.data();
   float* values = learner.values.data();
   for (std::size_t i = 0; i < scores.size(); ++i) {
     const Example& example = batch.examples[i];
+    __builtin_prefetch(batch.examples.data() +
+                       std::min(i + 4, scores.size()));  // Another core wrote them.
     learner.tables.advance_to(steps[i]);
     std::size_t count = walk.touch_until(example.keys_end, rows, values);
     if (settings.bias) {
@@ -98,6 +101,9 @@ void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
       walk.prefetch_more();
       store_rows(rows + at, w, n, z);
     }
+    ++learner.examples;
+    if (scheduled && learner.examples % learner.batch_size == 0) [[unlikely]]
+      rule = decltype(rule)(learner.params());
   }
 }
 
@@ -115,6 +121,12 @@ HWY_AFTER_NAMESPACE();
 namespace freshet {
 
 HWY_EXPORT(learn_batch);
+
+FtrlParams FtrlLearner::params() const {
+  const auto& scheduled = settings.scheduled_ftrl;
+  if (!scheduled) return settings.ftrl;
+  return ftrl_params(scheduled->rule, learning_rate(scheduled->schedule, examples / batch_size));
+}
 
 void FtrlLearner::learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
                         std::span<Score> scores) {

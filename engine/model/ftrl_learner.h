@@ -20,12 +20,16 @@ struct alignas(16) LoneFtrlRow {
 
 // The inner loop of a linear model under FTRL.
 struct FtrlLearner {
+  // For the next example.
+  [[nodiscard]] FtrlParams params() const;
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores);
 
   const ModelSettings& settings;
   TableSet& tables;
   LoneFtrlRow& bias;
+  std::uint32_t batch_size;
+  std::uint64_t examples = 0;  // All that it has learned.
 
   // The rows and values of one example, padded to whole vectors.
   std::vector<float*> rows{};

@@ -11,12 +11,15 @@ namespace {
 constexpr std::array<const char*, kFtrlRowFloats> kBiasNames{"linear_bias", "linear_bias/Ftrl",
                                                              "linear_bias/Ftrl_1"};
 
+constexpr const char* kExamplesTensor = "freshet/scheduled_examples";
+
 class FtrlModel final : public Model {
  public:
   explicit FtrlModel(const Settings& settings)
       : settings_(settings.model),
         tables_(table_policies(settings), kFtrlRowFloats,
-                [this](TableId, std::uint64_t, float* row) { initialize(row); }) {
+                [this](TableId, std::uint64_t, float* row) { initialize(row); }),
+        learner_{settings_, tables_, bias_, settings.data.batch_size} {
     initialize(bias_.values.data());
   }
 
@@ -36,9 +39,12 @@ class FtrlModel final : public Model {
                                                                settings_.loss, weight_of);
   }
 
-  [[nodiscard]] Tensors save() const override { return ftrl_tensors(bias_.values); }
+  [[nodiscard]] Tensors save() const override {
+    return ftrl_tensors(bias_.values, learner_.examples);
+  }
 
   void restore(const Tensors& tensors) override {
+    learner_.examples = tensor_of<std::int64_t>(tensors, kExamplesTensor, 1).front();
     for (std::size_t i = 0; i < kFtrlRowFloats; ++i) {
       bias_.values[i] = tensor_of<float>(tensors, kBiasNames[i], 1).front();
     }
@@ -54,7 +60,7 @@ class FtrlModel final : public Model {
   ModelSettings settings_;
   TableSet tables_;
   alignas(64) LoneFtrlRow bias_;
-  alignas(64) FtrlLearner learner_{settings_, tables_, bias_};
+  alignas(64) FtrlLearner learner_;
 };
 
 }  // namespace
@@ -63,8 +69,8 @@ std::unique_ptr<Model> make_ftrl_model(const Settings& settings) {
   return std::make_unique<FtrlModel>(settings);
 }
 
-Tensors ftrl_tensors(const FtrlRow& bias) {
-  Tensors tensors;
+Tensors ftrl_tensors(const FtrlRow& bias, std::uint64_t examples) {
+  Tensors tensors{{kExamplesTensor, std::vector{static_cast<std::int64_t>(examples)}}};
   for (std::size_t i = 0; i < kFtrlRowFloats; ++i) tensors[kBiasNames[i]] = std::vector{bias[i]};
   return tensors;
 }

@@ -5,6 +5,7 @@
 #include "engine/model/ftrl_model.h"
 #include "engine/model/lane_model.h"
 #include "engine/model/sdca_model.h"
+#include "engine/network/network_model.h"
 #include "freshet/error.h"
 
 namespace freshet {
@@ -12,6 +13,7 @@ namespace freshet {
 std::unique_ptr<Model> make_model(const Settings& settings) {
   if (settings.model.kind == ModelKind::kSelfTuningFtrl) return make_lane_model(settings);
   if (settings.model.kind == ModelKind::kSdca) return make_sdca_model(settings);
+  if (settings.model.kind == ModelKind::kNetwork) return make_network_model(settings);
   return make_ftrl_model(settings);
 }
 

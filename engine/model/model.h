@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -45,8 +46,14 @@ class Model {
   [[nodiscard]] virtual TableSet& tables() = 0;
   [[nodiscard]] virtual RowLayout layout(const TableSettings& table) const = 0;
 
-  // Scores each example and then learns it, at its step. Where batches begin and end changes
-  // nothing.
+  // How many examples make one update. 0: the model learns from each in turn, and where the batches
+  // that it is given begin and end changes nothing.
+  [[nodiscard]] virtual std::size_t batch_size() const { return 0; }
+  // Those that it has learned, short ones included, if it counts them.
+  [[nodiscard]] virtual std::optional<std::uint64_t> batches() const { return std::nullopt; }
+
+  // Scores each example and then learns it, at its step. A model with a batch size is given one
+  // batch, and only the step of its last example.
   virtual void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
                      std::span<Score> scores) = 0;
 

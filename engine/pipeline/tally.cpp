@@ -41,11 +41,20 @@ void Tally::count_rejections(const RecordBatch& records, const ExampleBatch& bat
 
 void Tally::count_scores(const RecordBatch& records, const ExampleBatch& batch,
                          std::span<const Score> scores) {
+  count_quality(batch, scores);
+  progress_.unknown_ids += batch.features.unknown_ids;
+  if (sinks_.empty()) return;
+  const std::span<Outcome> outcomes = outcomes_of(records, batch);
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    outcomes[batch.examples[i].record - batch.first_record].prediction = scores[i].prediction;
+  }
+  write(outcomes);
+}
+
+void Tally::count_quality(const ExampleBatch& batch, std::span<const Score> scores) {
   for (std::size_t i = 0; i < scores.size(); ++i) {
     progress_.quality.add(scores[i], batch.examples[i].label, batch.examples[i].weight);
   }
-  progress_.unknown_ids += batch.features.unknown_ids;
-  if (!sinks_.empty() && batch.first_record < batch.end_record) write(records, batch, scores);
 }
 
 void Tally::end_input() {
@@ -57,22 +66,24 @@ void Tally::flush() {
   for (const auto& sink : sinks_) sink->flush();
 }
 
-void Tally::write(const RecordBatch& records, const ExampleBatch& batch,
-                  std::span<const Score> scores) {
+std::span<Outcome> Tally::outcomes_of(const RecordBatch& records, const ExampleBatch& batch) {
   outcomes_.clear();
   for (std::size_t record = batch.first_record; record < batch.end_record; ++record) {
     outcomes_.push_back({records.unreadable(record) ? "" : records.bytes(record), records.origin(),
                          records.info(record), kNaN, kNaN, ""});
   }
-  for (std::size_t i = 0; i < scores.size(); ++i) {
-    Outcome& outcome = outcomes_[batch.examples[i].record - batch.first_record];
-    outcome.label = batch.examples[i].label;
-    outcome.prediction = scores[i].prediction;
+  for (const Example& example : batch.examples) {
+    outcomes_[example.record - batch.first_record].label = example.label;
   }
   for (const RejectedRecord& rejected : batch.rejected) {
     outcomes_[rejected.record - batch.first_record].rejection = rejected.cause;
   }
-  for (const auto& sink : sinks_) sink->write(outcomes_);
+  return outcomes_;
+}
+
+void Tally::write(std::span<const Outcome> outcomes) {
+  if (outcomes.empty()) return;
+  for (const auto& sink : sinks_) sink->write(outcomes);
 }
 
 void Tally::fail() const {

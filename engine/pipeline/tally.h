@@ -33,6 +33,11 @@ class Tally {
   // Adds the scores to the quality, and tells the sinks.
   void count_scores(const RecordBatch& records, const ExampleBatch& batch,
                     std::span<const Score> scores);
+  // The parts of that, for scores that come later than their records.
+  void count_quality(const ExampleBatch& batch, std::span<const Score> scores);
+  // They have no predictions yet, and last until the next call.
+  std::span<Outcome> outcomes_of(const RecordBatch& records, const ExampleBatch& batch);
+  void write(std::span<const Outcome> outcomes);
   // Judges an input that was too short to fill the window, and starts afresh for the next.
   void end_input();
 
@@ -40,7 +45,6 @@ class Tally {
   [[nodiscard]] const std::vector<std::shared_ptr<Sink>>& sinks() const { return sinks_; }
 
  private:
-  void write(const RecordBatch& records, const ExampleBatch& batch, std::span<const Score> scores);
   [[noreturn]] void fail() const;
 
   double max_rejected_share_;

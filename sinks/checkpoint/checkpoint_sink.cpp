@@ -23,8 +23,8 @@ class Save {
  public:
   Save(ModelDir& dir, Manifest manifest) : dir_(dir), manifest_(std::move(manifest)) {
     attempt([&] {
-      result_.checkpoint = {dir_.next_prefix(manifest_.batches),
-                            manifest_.progress.quality.examples, manifest_.progress.positions};
+      result_.checkpoint = {dir_.next_prefix(manifest_.batches), manifest_.progress.examples(),
+                            manifest_.progress.positions};
       rows_.emplace(bundle_.emplace(result_.checkpoint.prefix), manifest_.tables);
     });
   }
@@ -101,7 +101,7 @@ class CheckpointSink::Impl {
     last_batches_ = batches();
 
     Manifest manifest{.config = settings_.stored_text,
-                      .batches = static_cast<std::int64_t>(batches()),
+                      .batches = static_cast<std::int64_t>(model_.batches().value_or(batches())),
                       .progress = progress_,
                       .tables = {},
                       .keys_added = model_.tables().keys_added(),
@@ -160,7 +160,7 @@ class CheckpointSink::Impl {
 
  private:
   [[nodiscard]] std::uint64_t batches() const {
-    return progress_.quality.examples / settings_.data.batch_size;
+    return progress_.examples() / settings_.data.batch_size;
   }
 
   void set_timer(Seconds delay) {

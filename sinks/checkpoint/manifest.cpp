@@ -102,7 +102,45 @@ ClockState load(const proto::State::Clock& stored) {
           .unusable = stored.unusable()};
 }
 
+void store_held(const Progress& progress, proto::State::Held& out) {
+  for (const std::string& name : progress.held_features) out.add_feature_names(name);
+  for (std::uint32_t begin = 0; const Example& example : progress.held.examples) {
+    out.add_labels(example.label);
+    out.add_weights(example.weight);
+    out.add_key_counts(example.keys_end - std::exchange(begin, example.keys_end));
+  }
+  for (const FeatureKey& key : progress.held.features.keys.all()) {
+    out.add_keys(key.key);
+    out.add_values(key.value);
+    out.add_features(feature_of(key));
+    out.add_sequence_steps(step_of(key));
+  }
+}
+
+void load_held(const proto::State::Held& stored, Progress& progress) {
+  const int examples = stored.labels_size();
+  const int keys = stored.keys_size();
+  if (stored.weights_size() != examples || stored.key_counts_size() != examples ||
+      stored.values_size() != keys || stored.features_size() != keys ||
+      stored.sequence_steps_size() != keys) {
+    fail_tensor(kStateTensor);
+  }
+  progress.held_features.assign(stored.feature_names().begin(), stored.feature_names().end());
+  std::uint32_t end = 0;
+  for (int i = 0; i < examples; ++i) {
+    progress.held.examples.push_back(
+        {{}, 0, end += stored.key_counts(i), stored.labels(i), stored.weights(i)});
+  }
+  if (std::cmp_not_equal(end, keys)) fail_tensor(kStateTensor);
+  for (int i = 0; i < keys; ++i) {
+    const FeatureKey key{stored.keys(i), stored.values(i), static_cast<TableId>(stored.features(i)),
+                         static_cast<std::uint16_t>(stored.sequence_steps(i) + 1)};
+    progress.held.features.keys.append({&key, 1});
+  }
+}
+
 void store(const Progress& progress, proto::State& out) {
+  store_held(progress, *out.mutable_held());
   for (const auto& [stream, position] : progress.positions) {
     proto::State::Position& stored = *out.add_positions();
     stored.set_stream(stream);
@@ -126,6 +164,7 @@ void store(const Progress& progress, proto::State& out) {
 
 Progress load(const proto::State& stored) {
   Progress progress;
+  load_held(stored.held(), progress);
   for (const proto::State::Position& position : stored.positions()) {
     progress.positions[position.stream()] = {position.offset(), position.check()};
   }

@@ -1,0 +1,155 @@
+#include "engine/network/network_model.h"
+
+#include <mutex>
+
+#include "engine/network/network.h"
+#include "engine/network/scattered_rows.h"
+#include "engine/network/table_rows.h"
+#include "optim/random.h"
+
+namespace freshet {
+namespace {
+
+constexpr const char* kStepsTensor = "freshet/batches";
+
+// A short batch with fewer examples than this is normalised by the moving averages, not by itself.
+constexpr std::size_t kEnoughForStatistics = 16;
+
+// All that a network has learned.
+struct Weights {
+  Weights(const Settings& settings, const DenseLayout& layout)
+      : table_rows(settings), dense(layout, settings.model.network) {
+    for (const ScatteredSettings& variable : settings.model.network.scattered) {
+      scattered.emplace_back(variable, settings.model.network);
+    }
+  }
+
+  [[nodiscard]] std::span<Lookup> scattered_lookups(Network& network) const {
+    return network.embeddings().lookups().last(scattered.size());
+  }
+  void read_scattered(Network& network, const Pass& pass) const {
+    pass.for_each(scattered.size(),
+                  [&](std::size_t i) { scattered[i].read(scattered_lookups(network)[i]); });
+  }
+
+  TableRows table_rows;
+  std::vector<ScatteredRows> scattered;
+  DenseVariables dense;
+};
+
+class NetworkScorer final : public Scorer {
+ public:
+  NetworkScorer(const Settings& settings, const Weights& weights)
+      : weights_(weights), network_(settings), tables_(weights.table_rows), dense_(weights.dense) {}
+
+  void score(const ExampleBatch& batch, std::span<Score> scores) override {
+    if (scores.empty()) return;
+    const std::scoped_lock reading(dense_);
+    const Pass pass{scores.size(), dense_.published()};
+    network_.embeddings().index(batch, pass);
+    tables_.read(network_.embeddings().lookups());
+    weights_.read_scattered(network_, pass);
+    network_.forward(batch, pass, scores);
+  }
+
+ private:
+  const Weights& weights_;
+  Network network_;
+  TableRows::Reader tables_;
+  DenseVariables::Reader dense_;
+};
+
+class NetworkModel final : public Model {
+ public:
+  explicit NetworkModel(Settings settings)
+      : settings_(std::move(settings)),
+        own_(settings_.model.network),
+        network_(settings_),
+        weights_(settings_, network_.layout()) {}
+
+  TableSet& tables() override { return weights_.table_rows.tables(); }
+  [[nodiscard]] RowLayout layout(const TableSettings& table) const override {
+    return weights_.table_rows.layout(table);
+  }
+
+  [[nodiscard]] std::size_t batch_size() const override {
+    return own_.architecture == Architecture::kLinear ? 1 : settings_.data.batch_size;
+  }
+  [[nodiscard]] std::optional<std::uint64_t> batches() const override {
+    return steps_ / (settings_.data.batch_size / batch_size());
+  }
+
+  void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
+             std::span<Score> scores) override {
+    DenseVariables& dense = weights_.dense;
+    const bool tiny = scores.size() < std::min(batch_size(), kEnoughForStatistics);
+    const Pass pass{scores.size(), dense.values(), dense.gradients(),
+                    tiny ? nullptr : dense.values(), Random(own_.seed, steps_)()};
+    tables().advance_to(steps.back());
+    network_.embeddings().index(batch, pass);
+    weights_.table_rows.fetch(network_.embeddings().lookups(), pass);
+    weights_.read_scattered(network_, pass);
+    network_.forward(batch, pass, scores);
+    const double squared_row_norm = network_.backward(batch, pass, scores);
+    dense.add_penalty(pass);
+    update(clipping(squared_row_norm), pass);
+  }
+
+  [[nodiscard]] std::unique_ptr<Scorer> scorer() const override {
+    return std::make_unique<NetworkScorer>(settings_, weights_);
+  }
+
+  [[nodiscard]] Tensors save() const override {
+    Tensors tensors{{kStepsTensor, std::vector{static_cast<std::int64_t>(steps_)}}};
+    weights_.dense.save(tensors);
+    for (const ScatteredRows& scattered : weights_.scattered) scattered.save(tensors);
+    return tensors;
+  }
+
+  [[nodiscard]] TensorShapes shapes() const override { return weights_.dense.shapes(); }
+
+  void restore(const Tensors& tensors) override {
+    steps_ = tensor_of<std::int64_t>(tensors, kStepsTensor, 1).front();
+    weights_.dense.restore(tensors);
+    for (ScatteredRows& scattered : weights_.scattered) scattered.restore(tensors);
+  }
+
+ private:
+  // The factor for all gradients.
+  [[nodiscard]] float clipping(double squared_row_norm) const {
+    if (own_.max_gradient_norm == 0) return 1;
+    const double norm = std::sqrt(squared_row_norm * std::pow(own_.embedding_gradient_scale, 2) +
+                                  weights_.dense.squared_gradient_norm());
+    return norm <= own_.max_gradient_norm ? 1 : static_cast<float>(own_.max_gradient_norm / norm);
+  }
+
+  void update(float scale, const Pass& pass) {
+    rules_.clear();
+    for (const OptimizerSettings& optimizer : own_.optimizers) {
+      rules_.emplace_back(optimizer.rule, steps_ + 1,
+                          learning_rate(optimizer.schedule, *batches()));
+    }
+    const float row_scale = scale * own_.embedding_gradient_scale;
+    weights_.table_rows.update(network_.embeddings().lookups(), rules_, row_scale, pass);
+    pass.for_each(weights_.scattered.size(), [&](std::size_t i) {
+      weights_.scattered[i].update(weights_.scattered_lookups(network_)[i], rules_, row_scale);
+    });
+    weights_.dense.update(rules_.back(), scale, pass);
+    ++steps_;
+  }
+
+  Settings settings_;
+  const NetworkSettings& own_;
+  Network network_;
+  Weights weights_;
+  std::uint64_t steps_ = 0;  // Of the optimizers.
+  std::vector<UpdateRule> rules_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> make_network_model(const Settings& settings) {
+  return std::make_unique<NetworkModel>(settings);
+}
+
+}  // namespace freshet

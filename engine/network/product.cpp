@@ -1,0 +1,16 @@
+#include "engine/network/product.h"
+
+#include <hwy/targets.h>
+
+namespace freshet {
+
+void multiply(const Product& product) {
+#ifdef __x86_64__
+  static const auto kTargets = hwy::SupportedTargets();
+  if ((kTargets & HWY_AVX3) != 0) return multiply_avx512(product);
+  if ((kTargets & HWY_AVX2) != 0) return multiply_avx2(product);
+#endif
+  multiply_portable(product);
+}
+
+}  // namespace freshet

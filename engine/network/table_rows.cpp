@@ -1,0 +1,161 @@
+#include "engine/network/table_rows.h"
+
+#include <limits>
+
+#include "engine/network/dense_variables.h"
+#include "engine/table/table_walk.h"
+#include "optim/initializer.h"
+
+namespace freshet {
+namespace {
+
+// Rows are short, and a library call copies them slowly.
+void copy_floats(const float* from, std::size_t count, float* to) {
+  constexpr std::size_t kChunk = 4;
+  std::size_t i = 0;
+  for (; i + kChunk <= count; i += kChunk) std::memcpy(to + i, from + i, kChunk * sizeof(float));
+  for (; i < count; ++i) to[i] = load_shared(from[i]);
+}
+
+}  // namespace
+
+TableRows::TableRows(const Settings& settings)
+    : settings_(settings.model.network),
+      tables_(table_policies(settings), row_floats(settings),
+              std::bind_front(&TableRows::initialize, this)) {
+  for (const TableSettings& table : settings.tables) {
+    const RowLayout row = layout(table);
+    std::vector<Column>& columns = columns_.emplace_back();
+    std::size_t offset = 0;
+    for (const ColumnSettings& column : table.columns) {
+      const std::size_t floats = row.columns[columns.size()].floats();
+      columns.push_back({column,
+                         {offset, column.width, column.width},
+                         variable_seed(settings_, column.name),
+                         settings_.is_frozen(column.name)});
+      offset += floats;
+    }
+    zeros_.resize(std::max(zeros_.size(), offset));
+  }
+}
+
+RowLayout TableRows::layout(const TableSettings& table) const {
+  RowLayout layout;
+  for (const ColumnSettings& column : table.columns) {
+    layout.columns.push_back({column.name, column.width, {}});
+    for (std::string& slot : slot_names(settings_.optimizers[column.optimizer].rule)) {
+      layout.columns.back().slots.push_back({std::move(slot), column.width});
+    }
+  }
+  return layout;
+}
+
+std::vector<std::size_t> TableRows::row_floats(const Settings& settings) const {
+  std::vector<std::size_t> floats(settings.tables.size());
+  std::ranges::transform(settings.tables, floats.begin(),
+                         [&](const TableSettings& table) { return layout(table).floats(); });
+  return floats;
+}
+
+void TableRows::initialize(TableId table, std::uint64_t key, float* row) const {
+  for (const auto& [column, part, seed, frozen] : columns_[table]) {
+    initial_values(column.initializer, seed, key, {row + part.offset, part.width});
+    initialize_slots(settings_.optimizers[column.optimizer].rule, row, part);
+  }
+}
+
+void TableRows::fetch(std::span<Lookup> lookups, const Pass& pass) {
+  list_keys(lookups);
+  rows_.resize(keys_.size());
+  unused_values_.resize(keys_.size());
+  TableWalk(tables_, keys_, zeros_.data())
+      .touch_until(keys_.size(), rows_.data(), unused_values_.data());
+  pass.for_each(columns_.size(), [&](std::size_t table) { gather(table, lookups[table]); });
+}
+
+void TableRows::list_keys(std::span<const Lookup> lookups) {
+  constexpr std::uint32_t kMost = std::numeric_limits<std::uint16_t>::max();
+  keys_.clear();
+  firsts_.clear();
+  for (std::size_t table = 0; table < columns_.size(); ++table) {
+    const Lookup& lookup = lookups[table];
+    firsts_.push_back(keys_.size());
+    keys_.resize(keys_.size() + lookup.keys.size());
+    for (std::size_t i = 0; i < lookup.keys.size(); ++i) {
+      FeatureKey key{lookup.keys[i], 1, static_cast<TableId>(table), kMost};
+      std::uint32_t count = lookup.counts[i];
+      for (; count > kMost; count -= kMost) tables_.touch(key);
+      key.occurrences = static_cast<std::uint16_t>(count);
+      keys_[firsts_.back() + i] = key;
+    }
+  }
+}
+
+void TableRows::gather(std::size_t table, Lookup& lookup) const {
+  constexpr std::size_t kLead = 12;
+  constexpr std::size_t kLineFloats = 16;
+  const std::span<float* const> rows(rows_.data() + firsts_[table], lookup.keys.size());
+  const std::size_t floats = tables_.row_floats()[table];
+  for (std::size_t i = 0; i < rows.size() + kLead; ++i) {
+    if (i < rows.size()) {
+      for (std::size_t at = 0; at < floats; at += kLineFloats) __builtin_prefetch(rows[i] + at, 1);
+      __builtin_prefetch(rows[i] + floats - 1, 1);
+    }
+    if (i < kLead) continue;
+    Signal* to = lookup.columns.data();
+    for (const Column& column : columns_[table]) {
+      copy_floats(rows[i - kLead] + column.part.offset, column.part.width, to++->value[i - kLead]);
+    }
+  }
+}
+
+void TableRows::update(std::span<Lookup> lookups, std::span<const UpdateRule> rules, float scale,
+                       const Pass& pass) {
+  pass.for_each(columns_.size(), [&](std::size_t table) {
+    const std::span<float* const> rows = drop_waiting(table, lookups[table]);
+    const Signal* from = lookups[table].columns.data();
+    for (const Column& column : columns_[table]) {
+      const float* gradients = from++->gradient[0];
+      if (!column.frozen)
+        rules[column.settings.optimizer].apply(rows, column.part, gradients, scale);
+    }
+  });
+}
+
+// Closes up the rows and the gradients of the keys that are admitted.
+std::span<float* const> TableRows::drop_waiting(std::size_t table, Lookup& lookup) {
+  float** rows = rows_.data() + firsts_[table];
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < lookup.keys.size(); ++i) {
+    if (rows[i] == zeros_.data()) continue;
+    if (kept != i) {
+      rows[kept] = rows[i];
+      for (Signal& column : lookup.columns)
+        copy_floats(column.gradient[i], column.width(), column.gradient[kept]);
+    }
+    ++kept;
+  }
+  return {rows, kept};
+}
+
+void TableRows::Reader::read(std::span<Lookup> lookups) {
+  keys_.clear();
+  numbers_.clear();
+  for (std::size_t table = 0; table < rows_.columns_.size(); ++table) {
+    for (Signal& column : lookups[table].columns) std::ranges::fill(column.value.all(), 0.0F);
+    for (std::uint32_t i = 0; i < lookups[table].keys.size(); ++i) {
+      keys_.push_back({lookups[table].keys[i], 1, static_cast<TableId>(table), 1});
+      numbers_.push_back(i);
+    }
+  }
+  reader_.look_up(keys_, [&](std::size_t i, const float* row) {
+    Signal* to = lookups[keys_[i].table].columns.data();
+    for (const Column& column : rows_.columns_[keys_[i].table]) {
+      const float* from = row + column.part.offset;
+      std::transform(from, from + column.part.width, to++->value[numbers_[i]],
+                     [](const float& value) { return load_shared(value); });
+    }
+  });
+}
+
+}  // namespace freshet

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "engine/model/model.h"
+#include "engine/network/lookup.h"
+#include "engine/network/pass.h"
+#include "engine/table/table_reader.h"
+#include "optim/update_rule.h"
+
+namespace freshet {
+
+// A network's tables. Lookups are by table.
+class TableRows {
+ public:
+  // One thread's way to fill in values. A key without a row reads as zeros.
+  class Reader {
+   public:
+    explicit Reader(const TableRows& rows) : rows_(rows), reader_(rows.tables_) {}
+
+    void read(std::span<Lookup> lookups);
+
+   private:
+    const TableRows& rows_;
+    TableReader reader_;
+    std::vector<FeatureKey> keys_;
+    std::vector<std::uint32_t> numbers_;  // Of each key, in its lookup.
+  };
+
+  // The settings must outlive it.
+  explicit TableRows(const Settings& settings);
+
+  [[nodiscard]] TableSet& tables() { return tables_; }
+  [[nodiscard]] RowLayout layout(const TableSettings& table) const;
+
+  // Counts and admits the keys, and fills in the values. The tables may not change until update().
+  void fetch(std::span<Lookup> lookups, const Pass& pass);
+  // With a rule for each optimizer. It uses the gradients up.
+  void update(std::span<Lookup> lookups, std::span<const UpdateRule> rules, float scale,
+              const Pass& pass);
+
+ private:
+  struct Column {
+    const ColumnSettings& settings;
+    RowPart part;
+    std::uint64_t seed;
+    bool frozen;
+  };
+
+  [[nodiscard]] std::vector<std::size_t> row_floats(const Settings& settings) const;
+  void initialize(TableId table, std::uint64_t key, float* row) const;
+  void list_keys(std::span<const Lookup> lookups);
+  void gather(std::size_t table, Lookup& lookup) const;
+  [[nodiscard]] std::span<float* const> drop_waiting(std::size_t table, Lookup& lookup);
+
+  const NetworkSettings& settings_;
+  std::vector<std::vector<Column>> columns_;  // By table.
+  TableSet tables_;
+
+  std::vector<FeatureKey> keys_;
+  std::vector<std::size_t> firsts_;  // Where each table's begin.
+  std::vector<float*> rows_;
+  std::vector<float> unused_values_;
+  std::vector<float> zeros_;  // The row of a waiting key.
+};
+
+}  // namespace freshet
