@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kIdleWait = 1s;
+constexpr auto kIdleWait = 1000ms;
 constexpr auto kPublishInterval = 50ms;
 constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
 
@@ -123,7 +123,7 @@ Pipeline::Status Trainer::learn_until_end() {
       flush_overdue_batch();
       if (unpublished_) publish();
       const Clock::time_point idle_since = Clock::now();
-      status = pipeline_.consume(consumer, kIdleWait);
+      status = pipeline_.consume(consumer, idle_wait());
       if (status == Pipeline::Status::kIdle && Clock::now() - idle_since >= kIdleWait) {
         if (max_batch_wait_.count() == 0) report_waiting();
         tables.sweep(kSweptWhenIdle);
@@ -163,6 +163,11 @@ void Trainer::learn(const RecordBatch& records, const ExampleBatch& batch) {
   for (const auto& [stream, position] : records.advances()) progress_.positions[stream] = position;
   records_ += static_cast<std::int64_t>(records.size());
   learned_ = unsaved_ = true;
+}
+
+std::chrono::milliseconds Trainer::idle_wait() const {
+  if (progress_.held.examples.empty() || max_batch_wait_.count() == 0) return kIdleWait;
+  return std::min(std::chrono::ceil<std::chrono::milliseconds>(max_batch_wait_ / 2), kIdleWait);
 }
 
 // While the source has a backlog the batch is about to fill, unless the source is stuck.

@@ -43,6 +43,7 @@ class Trainer {
   bool stop_requested();
   Pipeline::Status learn_until_end();
   void learn(const RecordBatch& records, const ExampleBatch& batch);
+  [[nodiscard]] std::chrono::milliseconds idle_wait() const;
   void flush_overdue_batch();
   void report_waiting();
   void settle();

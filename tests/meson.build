@@ -36,6 +36,7 @@ system_sources = files(
   'job/cli/end_to_end_test.cpp',
   'job/cli/init_test.cpp',
   'job/cli/sdca_program_test.cpp',
+  'job/network_program_test.cpp',
 )
 subdir('engine/model')
 subdir('sinks/bundle')

@@ -10,11 +10,17 @@ namespace freshet {
 namespace {
 
 // Rows are short, and a library call copies them slowly.
-void copy_floats(const float* from, std::size_t count, float* to) {
+[[gnu::always_inline]] inline void copy_floats(const float* from, std::size_t count, float* to) {
   constexpr std::size_t kChunk = 4;
   std::size_t i = 0;
   for (; i + kChunk <= count; i += kChunk) std::memcpy(to + i, from + i, kChunk * sizeof(float));
   for (; i < count; ++i) to[i] = load_shared(from[i]);
+}
+
+[[gnu::always_inline]] inline void prefetch_row(const float* row, std::size_t floats) {
+  constexpr std::size_t kLineFloats = 16;
+  for (std::size_t at = 0; at < floats; at += kLineFloats) __builtin_prefetch(row + at, 1);
+  __builtin_prefetch(row + floats - 1, 1);
 }
 
 }  // namespace
@@ -93,14 +99,10 @@ void TableRows::list_keys(std::span<const Lookup> lookups) {
 
 void TableRows::gather(std::size_t table, Lookup& lookup) const {
   constexpr std::size_t kLead = 12;
-  constexpr std::size_t kLineFloats = 16;
   const std::span<float* const> rows(rows_.data() + firsts_[table], lookup.keys.size());
   const std::size_t floats = tables_.row_floats()[table];
   for (std::size_t i = 0; i < rows.size() + kLead; ++i) {
-    if (i < rows.size()) {
-      for (std::size_t at = 0; at < floats; at += kLineFloats) __builtin_prefetch(rows[i] + at, 1);
-      __builtin_prefetch(rows[i] + floats - 1, 1);
-    }
+    if (i < rows.size()) prefetch_row(rows[i], floats);
     if (i < kLead) continue;
     Signal* to = lookup.columns.data();
     for (const Column& column : columns_[table]) {
@@ -128,6 +130,7 @@ std::span<float* const> TableRows::drop_waiting(std::size_t table, Lookup& looku
   std::size_t kept = 0;
   for (std::size_t i = 0; i < lookup.keys.size(); ++i) {
     if (rows[i] == zeros_.data()) continue;
+    prefetch_row(rows[i], tables_.row_floats()[table]);
     if (kept != i) {
       rows[kept] = rows[i];
       for (Signal& column : lookup.columns)

@@ -250,7 +250,7 @@ TEST_F(NetworkTraining, SinksHearOfEveryRecordInOrder) {
 TEST_F(NetworkTraining, ASlowStreamIsLearnedWithoutUpsettingBatchNorm) {
   Job job = Job::open(config("data_config { max_batch_wait_secs: 0.01 }"));
   job.start();
-  job.push(clicks_[0].csv());
+  job.push("1,1000,ann,x,1,1");
   EXPECT_TRUE(eventually([&] { return !std::isnan(job.metrics().loss); }));
   job.stop();
   EXPECT_THAT(values("final_dnn/dnn_0/bn/moving_variance"), ::testing::Each(1));
