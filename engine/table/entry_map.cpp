@@ -11,9 +11,6 @@ namespace {
 constexpr std::size_t kMinSlots = 128;  // In a segment.
 constexpr std::size_t kMaxSlotBytes = 64;
 
-// Up to this size, memory is cheap and the map is kept roomy, which makes it faster. Beyond it,
-// the map stays between 72% and 86% full, at the price of more frequent rebuilds.
-constexpr std::size_t kRoomySlots = 6'250'000 / EntryMap::kSegments + 1;  // In each segment.
 constexpr double kRoomyLoadAfter = 0.45;
 constexpr double kRoomyLoadBefore = 0.6;
 constexpr double kTightLoadAfter = 0.72;
@@ -49,9 +46,11 @@ struct alignas(Entry) SlotBuffer {
 
 }  // namespace
 
-EntryMap::EntryMap(std::size_t tables, std::size_t slot_bytes, Reclaimer& reclaimer)
+EntryMap::EntryMap(std::size_t tables, std::size_t slot_bytes, std::size_t roomy_slots,
+                   Reclaimer& reclaimer)
     : salts_(random_salts(tables)),
       slot_bytes_(slot_bytes),
+      roomy_slots_(roomy_slots / kSegments + 1),
       reclaimer_(reclaimer),
       current_(std::make_shared<Generation>(slots_for(0), slot_bytes)) {
   for (std::size_t number = 0; number < kSegments; ++number) {
@@ -94,11 +93,11 @@ void EntryMap::reclaim(std::uint64_t safe_epoch) {
   });
 }
 
-bool EntryMap::roomy() const { return current_->slots < kRoomySlots; }
+bool EntryMap::roomy() const { return current_->slots < roomy_slots_; }
 
 std::size_t EntryMap::slots_for(std::size_t live) const {
   // The roomy sizes are the largest, divided by three again and again.
-  std::size_t roomy = kRoomySlots;
+  std::size_t roomy = roomy_slots_;
   while (roomy / 3 >= std::max(kMinSlots, scaled(live, 1 / kRoomyLoadAfter) / kSegments))
     roomy /= 3;
   return std::max(roomy, scaled(live, 1 / kTightLoadAfter) / kSegments + 1);
@@ -118,7 +117,7 @@ void EntryMap::work(std::size_t number, std::size_t live) {
 void EntryMap::begin_rebuild(std::size_t slots) {
   current_ = std::make_shared<Generation>(slots, slot_bytes_);
   // Beyond the roomy sizes, new memory may come only as fast as the old is given back.
-  if (slots <= kRoomySlots) {
+  if (slots <= roomy_slots_) {
     current_->pages.populate_in_background(kSegments * current_->segment_bytes);
   }
   next_ = 0;

@@ -50,7 +50,10 @@ class EntryMap {
     }
   };
 
-  EntryMap(std::size_t tables, std::size_t slot_bytes, Reclaimer& reclaimer);
+  // Up to `roomy_slots`, memory is cheap and the map is kept roomy, which makes it faster. Beyond
+  // that it stays between 72% and 86% full, at the price of more frequent rebuilds.
+  EntryMap(std::size_t tables, std::size_t slot_bytes, std::size_t roomy_slots,
+           Reclaimer& reclaimer);
 
   [[nodiscard]] Hasher hasher() const { return {salts_.data()}; }
   [[nodiscard]] std::size_t slot_bytes() const { return slot_bytes_; }
@@ -160,6 +163,7 @@ class EntryMap {
   std::size_t next_work_at_ = 0;  // A value of used_total_.
   std::uint64_t moves_ = 0;
 
+  std::size_t roomy_slots_;  // In each segment.
   Reclaimer& reclaimer_;
   std::shared_ptr<Generation> current_;
   std::array<std::shared_ptr<Generation>, kSegments> owners_;

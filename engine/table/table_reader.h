@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <mutex>
 #include <span>
 
@@ -9,48 +10,92 @@
 
 namespace freshet {
 
+// Copies values out of a row that the writer may be changing.
+inline void copy_shared(const float* row, std::size_t count, float* to) {
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < count; ++i) to[i] = load_shared(row[i]);
+}
+
 // One thread's read access to tables that another may be training. It changes nothing.
 class TableReader {
  public:
-  explicit TableReader(const TableSet& tables) : tables_(tables), reader_(tables.reclaimer_) {}
+  // Only the first `floats_read` of a row are fetched ahead.
+  explicit TableReader(const TableSet& tables,
+                       std::size_t floats_read = std::numeric_limits<std::size_t>::max())
+      : tables_(tables), reader_(tables.reclaimer_), floats_read_(floats_read) {}
 
   // Calls visit(i, row) for each key that has a row, in order. Read the row's values with
   // load_shared(), and only during the call.
   template <class Visit>
   void look_up(std::span<const FeatureKey> keys, Visit visit) {
     const std::scoped_lock reading(reader_);
-    const EntryMap& map = tables_.map_;
-    const std::uint64_t step = tables_.step();
-    const auto prefetch = [&](std::size_t at) {
-      const std::uint64_t hash = map.hasher()(keys[at].table, keys[at].key);
-      Start& start = starts_[at % kLead];
-      start.segment = map.published_segment(hash);
-      start.home = start.segment.home(hash, map.slot_bytes());
-      __builtin_prefetch(start.home);
-    };
-    for (std::size_t at = 0; at < std::min(kLead, keys.size()); ++at) prefetch(at);
-    for (std::size_t at = 0; at < keys.size(); ++at) {
-      const Start& start = starts_[at % kLead];
-      std::uint64_t word = 0;
-      const Entry* entry = map.probe(start.segment, start.home, keys[at].table, keys[at].key, word);
-      if (word != stamp::kEmpty && !stamp::waiting(word) && !tables_.expired(word, step)) {
-        visit(at, static_cast<const float*>(tables_.row_of(*entry)));
-      }
-      if (at + kLead < keys.size()) prefetch(at + kLead);
-    }
+    if (tables_.pooled_) return look_up_pooled(keys, visit);
+    look_up_inline(keys, visit);
   }
 
  private:
-  static constexpr std::size_t kLead = 64;
+  static constexpr std::size_t kLead = 64;  // Keys that are fetched ahead.
 
+  // Where the probe for a key begins.
   struct Start {
     EntryMap::Segment segment;
     Entry* home;
   };
+  struct Found {
+    const float* row;
+    std::uint32_t floats;  // To be read.
+    std::uint32_t at;      // In the block.
+  };
+
+  static void find_start(const EntryMap& map, const FeatureKey& key, Start& start) {
+    const std::uint64_t hash = map.hasher()(key.table, key.key);
+    start.segment = map.published_segment(hash);
+    start.home = start.segment.home(hash, map.slot_bytes());
+  }
+
+  // Null if the key has none.
+  [[nodiscard]] const float* row_from(const Start& start, const FeatureKey& key,
+                                      std::uint64_t step) const {
+    std::uint64_t word = 0;
+    const Entry* entry = tables_.map_.probe(start.segment, start.home, key.table, key.key, word);
+    const bool live =
+        word != stamp::kEmpty && !stamp::waiting(word) && !tables_.expired(word, step);
+    return live ? tables_.row_of(*entry) : nullptr;
+  }
+
+  template <class Visit>
+  void look_up_inline(std::span<const FeatureKey> keys, Visit visit) {
+    const EntryMap& map = tables_.map_;
+    const std::uint64_t step = tables_.step();
+    const auto prefetch = [&](std::size_t at) {
+      Start& start = starts_[at % kLead];
+      find_start(map, keys[at], start);
+      __builtin_prefetch(start.home);
+    };
+    for (std::size_t at = 0; at < std::min(kLead, keys.size()); ++at) prefetch(at);
+    for (std::size_t at = 0; at < keys.size(); ++at) {
+      if (const float* row = row_from(starts_[at % kLead], keys[at], step)) visit(at, row);
+      if (at + kLead < keys.size()) prefetch(at + kLead);
+    }
+  }
+
+  // Keys go through each stage in blocks. In a large table a prefetch also misses the TLB, and
+  // those misses overlap only if the prefetches come close together.
+  template <class Visit>
+  void look_up_pooled(std::span<const FeatureKey> keys, Visit visit) {
+    const std::uint64_t step = tables_.step();
+    for (std::size_t first = 0; first < keys.size(); first += kLead) {
+      const auto block = keys.subspan(first, std::min(kLead, keys.size() - first));
+      for (const Found& found : fetch_rows(block, step)) visit(first + found.at, found.row);
+    }
+  }
+  std::span<const Found> fetch_rows(std::span<const FeatureKey> block, std::uint64_t step);
 
   const TableSet& tables_;
   Reclaimer::Reader reader_;
-  std::array<Start, kLead> starts_{};  // A ring, for the keys that are prefetched.
+  std::size_t floats_read_;
+  std::array<Start, kLead> starts_{};
+  std::array<Found, kLead> found_{};
 };
 
 }  // namespace freshet

@@ -13,6 +13,9 @@ namespace freshet {
 namespace {
 
 constexpr std::size_t kCacheLine = 64;
+constexpr std::size_t kRoomySlots = 6'250'000;
+// Beside the work on a long row, a roomy map saves little time.
+constexpr std::size_t kRoomyPooledSlots = 2'000'000;
 constexpr std::int64_t kMaxCount = std::numeric_limits<std::uint32_t>::max();
 
 }  // namespace
@@ -28,7 +31,7 @@ TableSet::TableSet(std::span<const TablePolicy> policies, std::vector<std::size_
       pooled_(longest_entry(row_floats_) > kCacheLine),
       // An entry with its row never straddles two cache lines.
       map_(policies.size(), pooled_ ? sizeof(Entry) : std::bit_ceil(longest_entry(row_floats_)),
-           reclaimer_),
+           pooled_ ? kRoomyPooledSlots : kRoomySlots, reclaimer_),
       counts_(policies.size()),
       new_row_(kCacheLine / sizeof(float)) {
   assert(policies.size() <= kMaxTables);
@@ -82,6 +85,11 @@ float* TableSet::find(TableId table, std::uint64_t key) const {
   const bool live =
       entry.count != 0 && !stamp::waiting(entry.stamp) && !expired(entry.stamp, step());
   return live ? row_of(entry) : nullptr;
+}
+
+std::uint32_t TableSet::count(TableId table, std::uint64_t key) const {
+  const Entry& entry = *map_.find(table, key, map_.hasher()(table, key));
+  return entry.count == 0 || expired(entry.stamp, step()) ? 0 : entry.count;
 }
 
 float* TableSet::edit(TableId table, std::uint64_t key) {

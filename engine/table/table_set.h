@@ -58,6 +58,8 @@ class TableSet {
   float* touch(const FeatureKey& key);
   // The row of a live key, or null. It changes nothing.
   [[nodiscard]] float* find(TableId table, std::uint64_t key) const;
+  // The occurrences of a live key, whether or not it has a row; else 0.
+  [[nodiscard]] std::uint32_t count(TableId table, std::uint64_t key) const;
   // Like find(), for a row that is about to change without being touched.
   float* edit(TableId table, std::uint64_t key);
   void prefetch(TableId table, std::uint64_t key) const {
