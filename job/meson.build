@@ -1,5 +1,6 @@
 library_sources += files(
   'config.cpp',
+  'embedding_table.cpp',
   'inputs.cpp',
   'job.cpp',
   'live_model.cpp',
@@ -7,6 +8,7 @@ library_sources += files(
   'predictor.cpp',
   'restart.cpp',
   'scoring.cpp',
+  'table_checkpoint.cpp',
   'trainer.cpp',
 )
 program_sources = files(

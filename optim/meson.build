@@ -1,4 +1,6 @@
 library_sources += files(
+  'bag_terms.cpp',
+  'checks.cpp',
   'ftrl.cpp',
   'initializer.cpp',
   'parallel.cpp',

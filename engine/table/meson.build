@@ -4,6 +4,7 @@ library_sources += files(
   'reclaimer.cpp',
   'row_layout.cpp',
   'row_pool.cpp',
+  'scattered_lookup.cpp',
   'table_reader.cpp',
   'table_set.cpp',
   'table_walk.cpp',

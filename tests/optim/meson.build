@@ -1,4 +1,6 @@
 unit_sources += files(
+  '../engine/table/scattered_test.cpp',
+  '../job/embedding_table_test.cpp',
   'initializer_test.cpp',
   'loss_test.cpp',
   'schedule_test.cpp',
