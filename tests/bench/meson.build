@@ -7,3 +7,8 @@ executable('decode_bench', 'decode_bench.cpp',
 
 executable('sdca_bench', 'sdca_bench.cpp', 'criteo_rows.cpp',
   dependencies: freshet_core_dep, build_by_default: false)
+
+# Abseil is named only to the linker, so that nothing else needs it installed.
+executable('table_bench', 'table_bench.cpp',
+  link_args: ['-labsl_hash', '-labsl_raw_hash_set'], cpp_args: '-DNDEBUG',
+  dependencies: freshet_core_dep, build_by_default: false)
