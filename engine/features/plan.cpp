@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
+
+#include "optim/combiner.h"
 
 namespace freshet {
 namespace {
@@ -47,15 +48,11 @@ bool gives_distinct_keys(const FeatureSettings& feature) {
 }
 
 // Scales the weights from `begin` on, so that a plain sum gives their mean or sqrtn.
-void pool(Combiner combiner, KeyBuffer& keys, std::size_t begin) {
-  const std::span<FeatureKey> all = keys.from(begin);
-  const auto dropped = std::ranges::remove_if(all, [](FeatureKey key) { return key.value <= 0; });
+void pool(BagCombiner combiner, KeyBuffer& keys, std::size_t begin) {
+  const auto dropped = std::ranges::remove_if(
+      keys.from(begin), [&](FeatureKey key) { return !combiner_keeps(combiner, key.value); });
   keys.truncate(keys.size() - dropped.size());
-  double total = 0;
-  for (const FeatureKey& key : keys.from(begin)) {
-    total += combiner == Combiner::kMean ? key.value : double{key.value} * key.value;
-  }
-  const double scale = 1 / (combiner == Combiner::kMean ? total : std::sqrt(total));
+  const double scale = combiner_scale(combiner, keys.from(begin), &FeatureKey::value);
   for (FeatureKey& key : keys.from(begin)) key.value = static_cast<float>(key.value * scale);
 }
 
@@ -133,7 +130,7 @@ void Plan::run(const Row& row, FeatureOutput& out) {
     for (const Step& step : steps) {
       const std::size_t begin = out.keys.size();
       step.feature->emit(row, out);
-      if (step.combiner != Combiner::kSum) pool(step.combiner, out.keys, begin);
+      if (step.combiner != Combiner::kSum) pool(bag_combiner(step.combiner), out.keys, begin);
     }
   };
   run_steps(distinct_steps_);

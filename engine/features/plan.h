@@ -6,8 +6,16 @@
 #include <vector>
 
 #include "engine/features/feature.h"
+#include "freshet/bags.h"
 
 namespace freshet {
+
+// Of any but max and min, which pool only the parts of a raw cell.
+constexpr BagCombiner bag_combiner(Combiner combiner) {
+  return combiner == Combiner::kSum    ? BagCombiner::kSum
+         : combiner == Combiner::kMean ? BagCombiner::kMean
+                                       : BagCombiner::kSqrtn;
+}
 
 // Adds up the keys that repeat within one example, keeping the order of first occurrence.
 class RepeatMerger {

@@ -1,22 +1,20 @@
 #include "engine/network/embeddings.h"
 
+#include "engine/features/plan.h"
 #include "engine/network/arrays.h"
+#include "optim/combiner.h"
 
 namespace freshet {
 namespace {
 
 using Source = EmbeddingSettings::Source;
 
-void apply_combiner(Combiner combiner, std::span<Term> terms, float Term::*weight) {
-  if (combiner == Combiner::kSum) return;
-  double total = 0;
-  for (Term& term : terms) {
-    term.*weight = std::max(term.*weight, 0.0F);
-    total += combiner == Combiner::kMean ? term.*weight : double{term.*weight} * term.*weight;
-  }
-  const double scale =
-      total == 0 ? 0 : 1 / (combiner == Combiner::kMean ? total : std::sqrt(total));
-  for (Term& term : terms) term.*weight = static_cast<float>(term.*weight * scale);
+// Turns the weights of one bag into coefficients. One that is dropped gets 0.
+void apply_combiner(BagCombiner combiner, std::span<Term> terms) {
+  for (Term& term : terms) term.weight = combiner_keeps(combiner, term.weight) ? term.weight : 0;
+  const double scale = combiner_scale(combiner, terms, &Term::weight);
+  for (Term& term : terms)
+    term.weight = term.weight == 0 ? 0 : static_cast<float>(term.weight * scale);
 }
 
 Signal* if_wanted(std::optional<Signal>& signal) { return signal ? &*signal : nullptr; }
@@ -108,7 +106,7 @@ void Embeddings::weigh_terms(Embedding& embedding, const Pass& pass) const {
   for (auto begin = terms.begin(); begin != terms.end();) {
     const auto end =
         std::find_if(begin, terms.end(), [&](Term term) { return term.example != begin->example; });
-    apply_combiner(combiner, std::span(std::exchange(begin, end), end), &Term::weight);
+    apply_combiner(bag_combiner(combiner), {std::exchange(begin, end), end});
   }
 }
 
@@ -158,8 +156,11 @@ void Embeddings::forward_share(std::size_t begin, std::size_t end) {
   }
 }
 
-double Embeddings::backward(const Pass& pass) {
-  pass.for_each(lookups_.size(), [&](std::size_t number) { backward_lookup(number, pass); });
+double Embeddings::backward(const Pass& pass, const LookupCallback& on_gradients) {
+  pass.for_each(lookups_.size(), [&](std::size_t number) {
+    backward_lookup(number, pass);
+    if (on_gradients) on_gradients(number);
+  });
   double squared_norm = 0;
   for (const Members& members : members_) squared_norm += members.squared_norm;
   return squared_norm;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,6 +12,8 @@
 #include "engine/network/batch_keys.h"
 
 namespace freshet {
+
+using LookupCallback = std::function<void(std::size_t)>;
 
 // The bottom of a network: from the keys of a batch, through rows that others supply, to the
 // vectors of each group.
@@ -31,7 +35,8 @@ class Embeddings {
   void forward(const Pass& pass);
   // Sets the gradients of the columns that are not frozen. Returns their squared norm where
   // gradients are clipped: that of each feature apart, as TensorFlow takes it.
-  double backward(const Pass& pass);
+  // `on_gradients` gets the number of each lookup while its gradients are still in the cache.
+  double backward(const Pass& pass, const LookupCallback& on_gradients);
 
  private:
   struct Outputs {

@@ -23,8 +23,8 @@ void Network::forward(const ExampleBatch& batch, const Pass& pass, std::span<Sco
   }
 }
 
-double Network::backward(const ExampleBatch& batch, const Pass& pass,
-                         std::span<const Score> scores) {
+double Network::backward(const ExampleBatch& batch, const Pass& pass, std::span<const Score> scores,
+                         const LookupCallback& on_gradients) {
   const auto weighted =
       std::ranges::count_if(batch.examples, [](const Example& one) { return one.weight != 0; });
   const double scale = 1 / std::max(static_cast<double>(weighted), 1.0);
@@ -33,7 +33,7 @@ double Network::backward(const ExampleBatch& batch, const Pass& pass,
   }
   std::for_each(layers_.rbegin(), layers_.rend(),
                 [&](const auto& layer) { layer->backward(pass); });
-  return embeddings_.backward(pass);
+  return embeddings_.backward(pass, on_gradients);
 }
 
 Signal& Network::dense(Signal& in, std::size_t units, const std::string& name) {

@@ -23,7 +23,8 @@ class Network {
   // Call it once the embeddings have indexed the batch, and their lookups have values.
   void forward(const ExampleBatch& batch, const Pass& pass, std::span<Score> scores);
   // From the mean loss of the examples that have a weight. Returns what the embeddings do.
-  double backward(const ExampleBatch& batch, const Pass& pass, std::span<const Score> scores);
+  double backward(const ExampleBatch& batch, const Pass& pass, std::span<const Score> scores,
+                  const LookupCallback& on_gradients = {});
 
   // The pieces of an architecture. No signal may go into two.
   Signal& dense(Signal& in, std::size_t units, const std::string& name);

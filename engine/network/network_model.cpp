@@ -31,6 +31,12 @@ struct Weights {
     pass.for_each(scattered.size(),
                   [&](std::size_t i) { scattered[i].read(scattered_lookups(network)[i]); });
   }
+  void update_rows(std::size_t number, std::span<Lookup> lookups, std::span<const UpdateRule> rules,
+                   float scale) {
+    const std::size_t tables = lookups.size() - scattered.size();
+    if (number < tables) return table_rows.update(number, lookups[number], rules, scale);
+    scattered[number - tables].update(lookups[number], rules, scale);
+  }
 
   TableRows table_rows;
   std::vector<ScatteredRows> scattered;
@@ -85,14 +91,29 @@ class NetworkModel final : public Model {
     const bool tiny = scores.size() < std::min(batch_size(), kEnoughForStatistics);
     const Pass pass{scores.size(), dense.values(), dense.gradients(),
                     tiny ? nullptr : dense.values(), Random(own_.seed, steps_)()};
+    const std::span<Lookup> lookups = network_.embeddings().lookups();
+    set_rates();
     tables().advance_to(steps.back());
     network_.embeddings().index(batch, pass);
-    weights_.table_rows.fetch(network_.embeddings().lookups(), pass);
+    weights_.table_rows.fetch(lookups, pass);
     weights_.read_scattered(network_, pass);
     network_.forward(batch, pass, scores);
-    const double squared_row_norm = network_.backward(batch, pass, scores);
+
+    // Without clipping, no row has to wait for the gradients of the others.
+    float scale = 1;
+    const LookupCallback update_rows = [&](std::size_t lookup) {
+      weights_.update_rows(lookup, lookups, rules_, scale * own_.embedding_gradient_scale);
+    };
+    const bool clips = own_.max_gradient_norm > 0;
+    const double squared_row_norm =
+        network_.backward(batch, pass, scores, clips ? nullptr : update_rows);
     dense.add_penalty(pass);
-    update(clipping(squared_row_norm), pass);
+    if (clips) {
+      scale = clipping(squared_row_norm);
+      pass.for_each(lookups.size(), update_rows);
+    }
+    dense.update(rules_.back(), scale, pass);
+    ++steps_;
   }
 
   [[nodiscard]] std::unique_ptr<Scorer> scorer() const override {
@@ -117,29 +138,22 @@ class NetworkModel final : public Model {
  private:
   // The factor for all gradients.
   [[nodiscard]] float clipping(double squared_row_norm) const {
-    if (own_.max_gradient_norm == 0) return 1;
     const double norm = std::sqrt(squared_row_norm * std::pow(own_.embedding_gradient_scale, 2) +
                                   weights_.dense.squared_gradient_norm());
     return norm <= own_.max_gradient_norm ? 1 : static_cast<float>(own_.max_gradient_norm / norm);
   }
 
-  void update(float scale, const Pass& pass) {
+  void set_rates() {
     rules_.clear();
-    for (const OptimizerSettings& optimizer : own_.optimizers) {
-      rules_.emplace_back(optimizer.rule, steps_ + 1,
-                          learning_rate(optimizer.schedule, *batches()));
+    for (OptimizerSettings& optimizer : own_.optimizers) {
+      // The first state of a new row depends on it too.
+      optimizer.rule.learning_rate = learning_rate(optimizer.schedule, *batches());
+      rules_.emplace_back(optimizer.rule, steps_ + 1, optimizer.rule.learning_rate);
     }
-    const float row_scale = scale * own_.embedding_gradient_scale;
-    weights_.table_rows.update(network_.embeddings().lookups(), rules_, row_scale, pass);
-    pass.for_each(weights_.scattered.size(), [&](std::size_t i) {
-      weights_.scattered[i].update(weights_.scattered_lookups(network_)[i], rules_, row_scale);
-    });
-    weights_.dense.update(rules_.back(), scale, pass);
-    ++steps_;
   }
 
   Settings settings_;
-  const NetworkSettings& own_;
+  NetworkSettings& own_;
   Network network_;
   Weights weights_;
   std::uint64_t steps_ = 0;  // Of the optimizers.

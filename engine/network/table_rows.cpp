@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "engine/network/dense_variables.h"
+#include "engine/support/prefetch.h"
 #include "engine/table/table_walk.h"
 #include "optim/initializer.h"
 
@@ -15,12 +16,6 @@ namespace {
   std::size_t i = 0;
   for (; i + kChunk <= count; i += kChunk) std::memcpy(to + i, from + i, kChunk * sizeof(float));
   for (; i < count; ++i) to[i] = load_shared(from[i]);
-}
-
-[[gnu::always_inline]] inline void prefetch_row(const float* row, std::size_t floats) {
-  constexpr std::size_t kLineFloats = 16;
-  for (std::size_t at = 0; at < floats; at += kLineFloats) __builtin_prefetch(row + at, 1);
-  __builtin_prefetch(row + floats - 1, 1);
 }
 
 }  // namespace
@@ -102,7 +97,7 @@ void TableRows::gather(std::size_t table, Lookup& lookup) const {
   const std::span<float* const> rows(rows_.data() + firsts_[table], lookup.keys.size());
   const std::size_t floats = tables_.row_floats()[table];
   for (std::size_t i = 0; i < rows.size() + kLead; ++i) {
-    if (i < rows.size()) prefetch_row(rows[i], floats);
+    if (i < rows.size()) prefetch_floats(rows[i], floats);
     if (i < kLead) continue;
     Signal* to = lookup.columns.data();
     for (const Column& column : columns_[table]) {
@@ -111,17 +106,14 @@ void TableRows::gather(std::size_t table, Lookup& lookup) const {
   }
 }
 
-void TableRows::update(std::span<Lookup> lookups, std::span<const UpdateRule> rules, float scale,
-                       const Pass& pass) {
-  pass.for_each(columns_.size(), [&](std::size_t table) {
-    const std::span<float* const> rows = drop_waiting(table, lookups[table]);
-    const Signal* from = lookups[table].columns.data();
-    for (const Column& column : columns_[table]) {
-      const float* gradients = from++->gradient[0];
-      if (!column.frozen)
-        rules[column.settings.optimizer].apply(rows, column.part, gradients, scale);
-    }
-  });
+void TableRows::update(std::size_t table, Lookup& lookup, std::span<const UpdateRule> rules,
+                       float scale) {
+  const std::span<float* const> rows = drop_waiting(table, lookup);
+  const Signal* from = lookup.columns.data();
+  for (const Column& column : columns_[table]) {
+    const float* gradients = from++->gradient[0];
+    if (!column.frozen) rules[column.settings.optimizer].apply(rows, column.part, gradients, scale);
+  }
 }
 
 // Closes up the rows and the gradients of the keys that are admitted.
@@ -130,7 +122,7 @@ std::span<float* const> TableRows::drop_waiting(std::size_t table, Lookup& looku
   std::size_t kept = 0;
   for (std::size_t i = 0; i < lookup.keys.size(); ++i) {
     if (rows[i] == zeros_.data()) continue;
-    prefetch_row(rows[i], tables_.row_floats()[table]);
+    prefetch_floats(rows[i], tables_.row_floats()[table]);
     if (kept != i) {
       rows[kept] = rows[i];
       for (Signal& column : lookup.columns)
@@ -154,9 +146,7 @@ void TableRows::Reader::read(std::span<Lookup> lookups) {
   reader_.look_up(keys_, [&](std::size_t i, const float* row) {
     Signal* to = lookups[keys_[i].table].columns.data();
     for (const Column& column : rows_.columns_[keys_[i].table]) {
-      const float* from = row + column.part.offset;
-      std::transform(from, from + column.part.width, to++->value[numbers_[i]],
-                     [](const float& value) { return load_shared(value); });
+      copy_shared(row + column.part.offset, column.part.width, to++->value[numbers_[i]]);
     }
   });
 }

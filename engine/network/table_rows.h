@@ -36,9 +36,8 @@ class TableRows {
 
   // Counts and admits the keys, and fills in the values. The tables may not change until update().
   void fetch(std::span<Lookup> lookups, const Pass& pass);
-  // With a rule for each optimizer. It uses the gradients up.
-  void update(std::span<Lookup> lookups, std::span<const UpdateRule> rules, float scale,
-              const Pass& pass);
+  // With a rule for each optimizer. It uses the gradients up. Tables may be updated side by side.
+  void update(std::size_t table, Lookup& lookup, std::span<const UpdateRule> rules, float scale);
 
  private:
   struct Column {

@@ -4,6 +4,12 @@
 
 namespace freshet {
 
+[[gnu::always_inline]] inline void prefetch_floats(const float* first, std::size_t count) {
+  constexpr std::size_t kLineFloats = 16;
+  for (std::size_t at = 0; at < count; at += kLineFloats) __builtin_prefetch(first + at);
+  __builtin_prefetch(first + count - 1);
+}
+
 // For a buffer that is filled from front to back, and was last read on another core. Call it for
 // each piece; it claims the memory that lies a little further on, which is slow to take back.
 inline void claim_ahead(const void* piece, std::size_t bytes) {

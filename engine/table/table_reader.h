@@ -6,6 +6,7 @@
 #include <mutex>
 #include <span>
 
+#include "engine/support/prefetch.h"
 #include "engine/table/table_set.h"
 
 namespace freshet {

@@ -18,6 +18,7 @@ void TableWalk::touch_left(std::uint64_t left, std::size_t begin, std::size_t fi
   if (tables_.map_.moves() == moves) return;
 
   prefetched_ = next_ / kBlock * kBlock;
+  if (tables_.pooled_) return;
   for (const FeatureKey& key : keys_.subspan(begin, next_ - begin)) {
     if (*all_rows != no_row_) *all_rows = tables_.find(key.table, key.key);
     ++all_rows;

@@ -67,6 +67,8 @@ class TableWalk {
       Entry* home = whole.at_fraction(hasher(keys[i].table, keys[i].key), slot_bytes);
       homes[i] = homes[i + kRing] = home;
       __builtin_prefetch(home, 1);
+      // The map of pooled rows is so full that a probe often runs on.
+      if (tables_.pooled_) __builtin_prefetch(reinterpret_cast<std::byte*>(home) + kCacheLine, 1);
     }
     prefetched_ += kBlock;
   }
