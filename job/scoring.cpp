@@ -4,48 +4,67 @@
 #include "job/trainer.h"
 
 namespace freshet {
+namespace {
+
+// Returns false if it was interrupted.
+bool decode_source(const Settings& settings, Source& source, const PipelineOptions& options,
+                   const Logger& log, const Pipeline::Consumer& consumer,
+                   const std::function<void()>& idle, const std::function<bool()>& interrupted) {
+  using namespace std::chrono_literals;
+  Positions none;
+  source.open(none, log);
+  Pipeline pipeline(source, settings, options);
+  for (auto wait = 0ms; !interrupted();) {
+    const Pipeline::Status status = pipeline.consume(consumer, wait);
+    if (status != Pipeline::Status::kConsumed) idle();
+    if (status == Pipeline::Status::kFailed) pipeline.rethrow_failure();
+    if (status == Pipeline::Status::kEnded) return true;
+    wait = status == Pipeline::Status::kIdle ? 1s : 0ms;
+  }
+  return false;
+}
+
+}  // namespace
 
 void decode_files(const Settings& settings, const std::string& patterns,
                   const PipelineOptions& options, const Logger& log,
                   const Pipeline::Consumer& consumer, const std::function<void()>& idle) {
-  using namespace std::chrono_literals;
   const auto source = make_file_input(settings.data, patterns, options.decode.purpose);
-  Positions none;
-  source->open(none, log);
-  Pipeline pipeline(*source, settings, options);
-  for (auto wait = 0ms;;) {
-    const Pipeline::Status status = pipeline.consume(consumer, wait);
-    if (status != Pipeline::Status::kConsumed) idle();
-    if (status == Pipeline::Status::kFailed) pipeline.rethrow_failure();
-    if (status == Pipeline::Status::kEnded) return;
-    wait = status == Pipeline::Status::kIdle ? 1s : 0ms;
-  }
+  decode_source(settings, *source, options, log, consumer, idle, [] { return false; });
 }
 
-Metrics score_files(LiveModel& live, const ScoringOptions& options) {
+std::optional<Evaluation> score_source(LiveModel& live, Source& source,
+                                       const ScoringOptions& options) {
   const auto started = std::chrono::steady_clock::now();
+  const Settings& settings = live.settings();
+  const bool evaluates = options.purpose == Purpose::kEvaluate;
+  PipelineOptions reading{.decode{.purpose = options.purpose, .header = live.header()},
+                          .threads = options.threads};
+  if (evaluates) reading.max_examples = settings.eval.max_examples;
+
   Progress progress;
-  Tally tally(live.settings(), progress, options.log, options.sinks);
+  Tally tally(settings, progress, options.log, options.sinks);
+  Evaluator evaluator(settings);
   const std::unique_ptr<Scorer> scorer = live.model().scorer();
   std::vector<Score> scores;
-  decode_files(
-      live.settings(), options.patterns,
-      {.decode{.purpose = options.purpose, .header = live.header()}, .threads = options.threads},
-      options.log,
-      [&](const RecordBatch& records, const ExampleBatch& batch) {
-        tally.count_rejections(records, batch);
-        scores.resize(batch.examples.size());
-        scorer->score(batch, scores);
-        tally.count_scores(records, batch, scores);
-      },
-      [&] { tally.flush(); });
-  if (options.purpose == Purpose::kLearn) tally.end_input();
+  const auto score = [&](const RecordBatch& records, const ExampleBatch& batch) {
+    tally.count_rejections(records, batch);
+    scores.resize(batch.examples.size());
+    scorer->score(batch, scores);
+    tally.count_scores(records, batch, scores);
+    if (evaluates) evaluator.add(batch, scores);
+  };
+  const auto idle = [&] { tally.flush(); };
+  if (!decode_source(settings, source, reading, options.log, score, idle, options.interrupted)) {
+    return std::nullopt;
+  }
+  if (evaluates) tally.end_input();
 
-  Metrics metrics;
-  report_totals(progress, live, metrics);
+  Evaluation result{{}, evaluator.report()};
+  report_totals(progress, live, result.totals);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - started;
-  metrics.examples_per_sec = static_cast<double>(metrics.examples) / elapsed.count();
-  return metrics;
+  result.totals.examples_per_sec = static_cast<double>(result.totals.examples) / elapsed.count();
+  return result;
 }
 
 }  // namespace freshet

@@ -33,6 +33,8 @@ struct ExampleBatch {
   std::size_t end_record = 0;
   std::vector<Example> examples;
   std::vector<ExampleId> ids;  // One for each example, if the config has an example_id_field.
+  // When evaluating: for each example, a hash of each of DataSettings::metric_groups.
+  std::vector<std::uint64_t> groups;
   FeatureOutput features;
   std::vector<RejectedRecord> rejected;
   std::string faulty_time;  // The text of the first time that has a fault.
@@ -41,6 +43,7 @@ struct ExampleBatch {
     first_record = end_record = first;
     examples.clear();
     ids.clear();
+    groups.clear();
     features.keys.truncate(0);
     features.unknown_ids = 0;
     rejected.clear();

@@ -28,6 +28,9 @@ ExampleDecoder::ExampleDecoder(const Settings& settings, DecodeOptions options)
   }
   if (data.weight) weight_.emplace(data, *data.weight);
   if (data.example_id && options_.purpose == Purpose::kLearn) id_.emplace(data, *data.example_id);
+  if (options_.purpose == Purpose::kEvaluate) {
+    for (const FieldId field : data.metric_groups) groups_.emplace_back(data, field);
+  }
 }
 
 void ExampleDecoder::decode(const RecordBatch& records, std::size_t first, ExampleBatch& out) {
@@ -74,7 +77,7 @@ void ExampleDecoder::add_example(std::int64_t source_time_ms, ExampleBatch& out,
     for (const FieldId field : defaulted_) {
       if (row_.cells[field].empty()) row_.cells[field] = Cell(data.fields[field].default_value);
     }
-    if (options_.purpose == Purpose::kLearn) {
+    if (needs_labels(options_.purpose)) {
       example.label = label();
       if (weight_) example.weight = weight(*weight_);
       if (data.time) {
@@ -87,12 +90,14 @@ void ExampleDecoder::add_example(std::int64_t source_time_ms, ExampleBatch& out,
     }
     plan_.run(row_, out.features);
     keys.end_example();
+    for (Column& column : groups_) out.groups.push_back(group(column));
     if (id_) out.ids.push_back(example_id());
     example.keys_end = static_cast<std::uint32_t>(keys.size());
   } catch (const BadRecord& fault) {
     keys.truncate(keys_begin);
     out.rejected.push_back({example.record, fault.what()});
     out.examples.pop_back();
+    out.groups.resize(out.examples.size() * groups_.size());
   }
 }
 
@@ -142,6 +147,10 @@ float ExampleDecoder::class_label(std::string_view text) const {
 ExampleId ExampleDecoder::example_id() {
   if (means_missing(id_->single(row_))) return kNoExampleId;
   return sdca_fprint(id_->hashed_text(row_, -1));
+}
+
+std::uint64_t ExampleDecoder::group(Column& column) const {
+  return fingerprint(is_real(column.type()) ? column.single(row_) : column.hashed_text(row_, -1));
 }
 
 float ExampleDecoder::weight(const Column& column) const {

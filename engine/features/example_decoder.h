@@ -40,6 +40,7 @@ class ExampleDecoder {
   [[nodiscard]] float class_label(std::string_view text) const;
   [[nodiscard]] float weight(const Column& column) const;
   ExampleId example_id();
+  std::uint64_t group(Column& column) const;
 
   const Settings& settings_;
   DecodeOptions options_;
@@ -50,6 +51,7 @@ class ExampleDecoder {
   Column label_;
   std::optional<Column> weight_;
   std::optional<Column> id_;
+  std::vector<Column> groups_;
 };
 
 }  // namespace freshet

@@ -40,7 +40,7 @@ CsvLayout match_with(std::string_view line, char separator, const DataSettings& 
       layout.columns[field] = matches.front();
       ++layout.names_found;
     } else if (layout.problem.empty() &&
-               (purpose == Purpose::kLearn || data.fields[field].feeds_feature)) {
+               (needs_labels(purpose) || data.fields[field].feeds_feature)) {
       layout.problem =
           fmt::format("has {} column {}", matches.empty() ? "no" : "more than one", quote(name));
     }

@@ -1,5 +1,6 @@
 #include "engine/formats/format.h"
 
+#include <algorithm>
 #include <array>
 
 #include "engine/formats/formats.h"
@@ -18,7 +19,9 @@ std::vector<FieldId> fields_in_use(const DataSettings& data, Purpose purpose) {
   for (FieldId field = 0; field < data.fields.size(); ++field) {
     const bool teaches = field == data.label || field == data.weight || field == data.time ||
                          field == data.example_id;
-    if (data.fields[field].feeds_feature || (teaches && purpose == Purpose::kLearn)) {
+    const bool groups =
+        purpose == Purpose::kEvaluate && std::ranges::count(data.metric_groups, field) > 0;
+    if (data.fields[field].feeds_feature || (teaches && needs_labels(purpose)) || groups) {
       fields.push_back(field);
     }
   }

@@ -10,9 +10,12 @@
 namespace freshet {
 
 enum class Purpose {
-  kLearn,    // Also evaluation: a record needs its label.
-  kPredict,  // Only the features are read.
+  kLearn,
+  kEvaluate,  // The columns that metrics group by are read too.
+  kPredict,   // Only the features are read.
 };
+
+constexpr bool needs_labels(Purpose purpose) { return purpose != Purpose::kPredict; }
 
 // Turns the bytes of a record into cells. Each thread has its own.
 class Format {

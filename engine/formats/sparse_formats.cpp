@@ -38,7 +38,7 @@ class VwFormat final : public Format {
     for (std::string_view word; !(word = take_word(head)).empty();) {
       // A tag starts with an apostrophe, or touches the bar.
       if (word.starts_with('\'') || head.empty()) {
-        if (count == 0 && purpose_ == Purpose::kLearn && parse_real(word)) {
+        if (count == 0 && needs_labels(purpose_) && parse_real(word)) {
           reject("{} touches the |, which makes it a tag; put a space after a label", quote(word));
         }
         break;

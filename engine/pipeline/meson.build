@@ -1,4 +1,5 @@
 library_sources += files(
+  'evaluator.cpp',
   'pipeline.cpp',
   'quality.cpp',
   'record_batch.cpp',

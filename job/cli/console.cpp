@@ -10,6 +10,7 @@
 #include <cstdio>
 
 #include "engine/support/json_text.h"
+#include "job/scoring.h"
 #include "sinks/output_file.h"
 
 namespace freshet::cli {
@@ -79,6 +80,12 @@ Json summary(const Metrics& metrics) {
   return json;
 }
 
+Json summary(const Evaluation& evaluation) {
+  Json json = summary(evaluation.totals);
+  for (const auto& [name, value] : evaluation.metrics) json[name] = value;
+  return json;
+}
+
 }  // namespace
 
 void log(LogLevel level, std::string_view message) {
@@ -94,11 +101,15 @@ void print(std::string_view text) {
   out.flush();
 }
 
-void print_summary(const Metrics& metrics, const std::optional<Metrics>& evaluation) {
+void print_summary(const Metrics& metrics, const Evaluation* evaluation) {
   Json json = summary(metrics);
-  if (evaluation) json["eval"] = summary(*evaluation);
+  if (evaluation != nullptr) json["eval"] = summary(*evaluation);
   print(to_text(json) + "\n");
 }
+
+void print_summary(const Evaluation& evaluation) { print(to_text(summary(evaluation)) + "\n"); }
+
+bool stop_was_signalled() { return stop_signalled; }
 
 void catch_stop_signals() {
   for (const int signal : {SIGINT, SIGTERM})

@@ -8,6 +8,10 @@
 
 #include "freshet/job.h"
 
+namespace freshet {
+struct Evaluation;
+}  // namespace freshet
+
 namespace freshet::cli {
 
 void log(LogLevel level, std::string_view message);
@@ -16,10 +20,12 @@ void log(LogLevel level, std::string_view message);
 void print(std::string_view text);
 
 // One line of JSON.
-void print_summary(const Metrics& metrics, const std::optional<Metrics>& evaluation = {});
+void print_summary(const Metrics& metrics, const Evaluation* evaluation = nullptr);
+void print_summary(const Evaluation& evaluation);
 
 // From here on, SIGINT and SIGTERM ask watch() to stop the job.
 void catch_stop_signals();
+bool stop_was_signalled();
 
 // Shows a running job's progress until it ends, or stops it on a signal or at the time limit.
 // Returns whether it ended by itself.

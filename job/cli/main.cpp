@@ -54,8 +54,7 @@ void define_commands(CLI::App& app, Arguments& arguments) {
       takes_overrides(takes_model(command("predict", "Print one prediction a record", predict))))
       ->required();
   input_option(takes_overrides(
-                   takes_model(command("eval", "Score labelled records without learning", eval))))
-      ->required();
+      takes_model(command("eval", "Score labelled records without learning", eval))));
   takes_model(command("inspect", "Describe the newest checkpoint as JSON", inspect))
       ->add_flag("--rows", arguments.rows, "Print a JSON line for each live key instead");
   input_option(

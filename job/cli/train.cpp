@@ -4,6 +4,7 @@
 
 #include "job/cli/commands.h"
 #include "job/cli/console.h"
+#include "job/inputs.h"
 #include "job/restart.h"
 #include "job/scoring.h"
 #include "sinks/checkpoint/checkpoint.h"
@@ -15,18 +16,22 @@ namespace {
 
 constexpr std::chrono::seconds kLogInterval{10};
 
-Metrics score(const Arguments& arguments, Purpose purpose) {
-  list_files(arguments.input);  // A wrong path should not wait for a large model to load.
+// The newest model in the directory, under its own config and any --set.
+std::unique_ptr<LiveModel> load_model(const Arguments& arguments) {
   const Checkpoint checkpoint = Checkpoint::require_latest(arguments.model_dir);
   const Settings trained = load_settings(checkpoint.config().layers());
   Settings settings = load_settings(with_overrides(checkpoint.config(), arguments).layers());
   settings.model_dir = arguments.model_dir;
   const Restart restart = plan_restart(trained, settings, checkpoint.manifest().tensors);
-  LiveModel live(std::move(settings), &checkpoint, restart.conversion);
+  return std::make_unique<LiveModel>(std::move(settings), &checkpoint, restart.conversion);
+}
 
-  ScoringOptions options{arguments.input, purpose, arguments.threads, log};
-  if (purpose == Purpose::kPredict) options.sinks.push_back(std::make_shared<PredictionLog>("-"));
-  return score_files(live, options);
+// Null if there is none. It connects to nothing yet, but fails on a wrong path or property.
+std::unique_ptr<Source> make_eval_input(const Settings& settings) {
+  if (settings.eval_kafka) return make_kafka_input(*settings.eval_kafka, true);
+  if (settings.eval_path.empty()) return nullptr;
+  list_files(settings.eval_path);
+  return make_file_input(settings.data, settings.eval_path, Purpose::kEvaluate);
 }
 
 // Fails before anything is created or overwritten.
@@ -66,7 +71,7 @@ void train(const Arguments& arguments) {
   }
   const Settings settings = load_settings(config.layers());
   check_paths(settings, arguments);
-  if (!settings.eval_path.empty()) list_files(settings.eval_path);
+  const std::unique_ptr<Source> eval_input = make_eval_input(settings);
 
   JobOptions options{.threads = arguments.threads, .until_end = arguments.until_end, .log = log};
   if (!arguments.predictions.empty()) {
@@ -80,18 +85,38 @@ void train(const Arguments& arguments) {
     ended = watch(job, kLogInterval);
     metrics = job.metrics();
   }
-  if (!ended || settings.eval_path.empty()) return print_summary(metrics);
+  if (!ended || !eval_input) return print_summary(metrics);
 
-  Arguments evaluation;
-  evaluation.model_dir = settings.model_dir;
-  evaluation.input = settings.eval_path;
-  evaluation.threads = arguments.threads;
-  print_summary(metrics, score(evaluation, Purpose::kLearn));
+  Arguments trained;
+  trained.model_dir = settings.model_dir;
+  const std::optional<Evaluation> evaluation =
+      score_source(*load_model(trained), *eval_input,
+                   {.threads = arguments.threads, .log = log, .interrupted = stop_was_signalled});
+  print_summary(metrics, evaluation ? &*evaluation : nullptr);
 }
 
-void predict(const Arguments& arguments) { score(arguments, Purpose::kPredict); }
+void predict(const Arguments& arguments) {
+  list_files(arguments.input);  // A wrong path should not wait for a large model to load.
+  const std::unique_ptr<LiveModel> live = load_model(arguments);
+  const auto input = make_file_input(live->settings().data, arguments.input, Purpose::kPredict);
+  score_source(*live, *input,
+               {Purpose::kPredict, arguments.threads, log, {std::make_shared<PredictionLog>("-")}});
+}
 
-void eval(const Arguments& arguments) { print_summary(score(arguments, Purpose::kLearn)); }
+void eval(const Arguments& arguments) {
+  Arguments with_input = arguments;
+  if (!arguments.input.empty()) {
+    list_files(arguments.input);
+    with_input.overrides.push_back("eval_input_path: " + config_string(arguments.input));
+  }
+  const std::unique_ptr<LiveModel> live = load_model(with_input);
+  const std::unique_ptr<Source> input = make_eval_input(live->settings());
+  if (!input) throw ConfigError("there is no input: give --input, or kafka_eval_input in --set");
+  if (const auto evaluation =
+          score_source(*live, *input, {.threads = arguments.threads, .log = log})) {
+    print_summary(*evaluation);
+  }
+}
 
 void check(const Arguments& arguments) {
   print(with_overrides(Config::from_file(arguments.config), arguments).describe());
