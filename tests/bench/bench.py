@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+import deep
 import linear
 import sdca
 from harness import BenchError
@@ -16,6 +17,8 @@ BENCHMARKS = {
     "kafka": linear.bench_kafka,
     "sdca-tensorflow": sdca.bench_tensorflow,
     "sdca-liblinear": sdca.bench_liblinear,
+    "fm-tensorflow": deep.bench_fm,
+    "deepfm-tensorflow": deep.bench_deepfm,
 }
 NAMES = tuple(BENCHMARKS)
 

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -50,6 +50,7 @@ class Run:
 class Side:
     name: str
     command: Callable[[Path], Command]  # Takes an empty directory for the model.
+    times_itself: bool = False  # Its last line gives the "seconds" that count.
 
 
 def say(message: str) -> None:
@@ -106,7 +107,8 @@ def describe_hardware() -> str:
 def run_side(side: Side) -> Run:
     os.sync()  # Or this run would pay for writing what an earlier process left unsynced.
     with tempfile.TemporaryDirectory(prefix="model-", dir=WORK_DIR) as directory:
-        return measure(side.command(Path(directory)))
+        run = measure(side.command(Path(directory)))
+    return replace(run, seconds=last_json(run)["seconds"]) if side.times_itself else run
 
 
 def compare(peer: Side, freshet: Side, data: Data, runs: int) -> tuple[list[Run], list[Run]]:
