@@ -5,7 +5,9 @@
 #include "engine/formats/csv_header.h"
 #include "engine/support/text.h"
 #include "freshet/error.h"
+#include "sinks/checkpoint/warm_start.h"
 #include "sources/file/file_source.h"
+#include "sources/kafka/bookmark.h"
 #include "sources/kafka/kafka_source.h"
 
 namespace freshet {
@@ -32,7 +34,7 @@ LineOptions csv_lines(const DataSettings& data, Purpose purpose) {
   LineOptions options;
   options.csv = match_header(data.header, data, purpose).dialect;
   // When predicting, a row of empty cells is a record like any other.
-  options.skip_bare_separators = purpose == Purpose::kLearn;
+  options.skip_bare_separators = needs_labels(purpose);
   if (!data.with_header) return options;
   options.find_header = [&data, purpose](std::span<const std::string_view> lines,
                                          bool final) -> std::optional<CsvDialect> {
@@ -71,6 +73,20 @@ std::unique_ptr<Source> make_kafka_input(const KafkaSettings& kafka, bool until_
   options.skip_lost_offsets = kafka.skip_lost_offsets;
   options.until_end = until_end;
   return make_kafka_source(std::move(options));
+}
+
+Positions inherited_positions(const WarmStart& start, const std::string& topic) {
+  Positions positions;
+  if (const Progress* progress = start.progress()) {
+    for (const auto& [stream, position] : progress->positions) {
+      if (kafka::stream_partition(topic, stream)) positions[stream] = position;
+    }
+    return positions;
+  }
+  for (const auto& [partition, offset] : start.easyrec_offsets()) {
+    positions[kafka::stream_name(topic, partition)].offset = offset;
+  }
+  return positions;
 }
 
 }  // namespace freshet

@@ -12,10 +12,15 @@
 
 namespace freshet {
 
+class WarmStart;
+
 std::unique_ptr<Source> make_file_input(const DataSettings& data, const std::string& patterns,
                                         Purpose purpose, std::uint64_t passes = 1);
 
 // Checks the settings, and connects to nothing yet.
 std::unique_ptr<Source> make_kafka_input(const KafkaSettings& kafka, bool until_end);
+
+// Where the job that saved a model was to go on in this topic. Empty if that is not known.
+Positions inherited_positions(const WarmStart& start, const std::string& topic);
 
 }  // namespace freshet

@@ -11,6 +11,7 @@
 #include "job/restart.h"
 #include "job/trainer.h"
 #include "sinks/checkpoint/checkpoint.h"
+#include "sinks/checkpoint/warm_start.h"
 #include "sources/push_source.h"
 
 namespace freshet {
@@ -137,6 +138,7 @@ class Job::Impl {
     const std::optional<Checkpoint> checkpoint = Checkpoint::open_latest(settings.model_dir);
     if (!checkpoint) {
       live_ = std::make_shared<LiveModel>(std::move(settings), nullptr);
+      if (!live_->settings().train.fine_tune_checkpoint.empty()) start_warm();
       return;
     }
     const Manifest& manifest = checkpoint->manifest();
@@ -156,6 +158,29 @@ class Job::Impl {
     for (const std::string& change : restart.changes) options_.log(LogLevel::kInfo, change);
   }
 
+  void start_warm() {
+    const Settings& settings = live_->settings();
+    const WarmStart start(settings.train.fine_tune_checkpoint);
+    options_.log(LogLevel::kInfo, "warm start from " + start.prefix().string());
+    start.fill(settings, live_->model(), options_.log);
+    if (const Progress* saved = start.progress()) {
+      progress_.header = saved->header;
+      live_->note_header(saved->header);
+    }
+    if (start.is_directory() && settings.kafka && !options_.source) {
+      progress_.positions = inherited_positions(start, settings.kafka->topic);
+      options_.log(LogLevel::kInfo, progress_.positions.empty()
+                                        ? "warm start: it has no offsets for this topic"
+                                        : "warm start: the topic is read on from its offsets");
+    }
+    save_at_once();
+  }
+
+  void save_at_once() {
+    board_.records_saved = -1;
+    board_.records_to_save = 0;
+  }
+
   void open_source() {
     const Settings& settings = live_->settings();
     if (options_.source) {
@@ -169,10 +194,7 @@ class Job::Impl {
       source_ = push_ = std::make_shared<PushSource>();
     }
     source_->open(progress_.positions, options_.log);
-    if (progress_.positions != board_.durable_positions) {
-      board_.records_saved = -1;
-      board_.records_to_save = 0;
-    }
+    if (progress_.positions != board_.durable_positions) save_at_once();
   }
 
   void train() noexcept {

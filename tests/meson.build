@@ -40,6 +40,7 @@ subdir('sinks/bundle')
 subdir('fuzz')
 subdir('optim')
 subdir('sources/kafka')
+subdir('job')
 
 # Tests are built unoptimised, and only on demand, to keep builds short.
 test_options = ['optimization=0']

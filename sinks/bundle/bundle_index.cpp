@@ -8,7 +8,6 @@
 #include <leveldb/table_builder.h>
 
 #include <memory>
-#include <optional>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
@@ -23,6 +22,8 @@ enum VersionField { kProducer = 1, kMinConsumer = 2 };
 enum EntryField { kType = 1, kShape, kShard, kOffset, kSize, kCrc, kSlices };
 enum ShapeField { kDimension = 2 };
 enum DimensionField { kExtent = 1 };
+enum SliceField { kSliceExtent = 1 };
+enum SliceExtentField { kStart = 1, kLength = 2 };
 
 constexpr std::int32_t kFormatVersion = 1;
 constexpr std::size_t kBlockBytes = std::size_t{256} << 10;
@@ -115,9 +116,8 @@ std::string encode_entry(const TensorEntry& entry) {
   return bytes;
 }
 
-// An integer field of a message, or 0 where it is absent.
-std::int64_t integer_field(protozero::pbf_reader message, int number) {
-  std::int64_t value = 0;
+// An integer field of a message, or `value` where it is absent.
+std::int64_t integer_field(protozero::pbf_reader message, int number, std::int64_t value = 0) {
   while (message.next(number, protozero::pbf_wire_type::varint)) value = message.get_int64();
   return value;
 }
@@ -142,8 +142,18 @@ std::vector<std::int64_t> decode_shape(protozero::pbf_reader message) {
   return shape;
 }
 
-// Nothing for a sliced variable, whose entry points at no bytes.
-std::optional<TensorEntry> decode_entry(protozero::pbf_reader message) {
+Slice decode_slice(protozero::pbf_reader message) {
+  Slice slice;
+  while (message.next(kSliceExtent, protozero::pbf_wire_type::length_delimited)) {
+    const protozero::pbf_reader extent = message.get_message();
+    slice.push_back(
+        {integer_field(extent, kStart), integer_field(extent, kLength, Extent::kWhole)});
+  }
+  return slice;
+}
+
+// An entry with slices points at no bytes.
+TensorEntry decode_entry(protozero::pbf_reader message, std::vector<Slice>& slices) {
   TensorEntry entry;
   while (message.next()) {
     switch (message.tag_and_type()) {
@@ -166,7 +176,8 @@ std::optional<TensorEntry> decode_entry(protozero::pbf_reader message) {
         entry.masked_crc = message.get_fixed32();
         break;
       case message_field(kSlices):
-        return std::nullopt;
+        slices.push_back(decode_slice(message.get_message()));
+        break;
       default:
         message.skip();
     }
@@ -197,16 +208,20 @@ BundleIndex decode_table(leveldb::Iterator& cursor) {
   BundleIndex index;
   index.shards = decode_header(value());
   for (cursor.Next(); cursor.Valid(); cursor.Next()) {
-    std::optional<TensorEntry> entry = decode_entry(value());
-    if (!entry) continue;
+    std::vector<Slice> slices;
+    TensorEntry entry = decode_entry(value(), slices);
     std::string name = cursor.key().ToString();
-    if (entry->shard < 0 || entry->shard >= index.shards) {
-      throw Error(fmt::format("tensor {} is in shard {} of {}", name, entry->shard, index.shards));
+    if (!slices.empty()) {
+      index.sliced[name] = {entry.type, entry.shape, std::move(slices)};
+      continue;
     }
-    if (!shape_matches_size(*entry)) {
+    if (entry.shard < 0 || entry.shard >= index.shards) {
+      throw Error(fmt::format("tensor {} is in shard {} of {}", name, entry.shard, index.shards));
+    }
+    if (!shape_matches_size(entry)) {
       throw Error(fmt::format("the shape of tensor {} does not match its size", name));
     }
-    index.entries.emplace_hint(index.entries.end(), std::move(name), std::move(*entry));
+    index.entries.emplace_hint(index.entries.end(), std::move(name), std::move(entry));
   }
   check(cursor.status());  // The cursor steps over a damaged block, and only says so here.
   return index;

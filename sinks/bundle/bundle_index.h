@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "sinks/bundle/slices.h"
 #include "sinks/bundle/tensor.h"
 
 namespace freshet {
@@ -14,13 +15,14 @@ namespace freshet {
 struct BundleIndex {
   std::int32_t shards = 1;
   TensorEntries entries;
+  SlicedTensors sliced{};  // Only read.
 };
 
 // The bytes that TensorFlow would write for the same index.
 std::string encode_index(const BundleIndex& index);
 
 // Verifies every block's checksum and every entry's shard and shape. Throws an Error that gives
-// the cause but no path. Dense variables that TensorFlow saved in slices are left out.
+// the cause but no path.
 BundleIndex decode_index(std::string_view bytes);
 
 std::filesystem::path index_path(const std::filesystem::path& prefix);

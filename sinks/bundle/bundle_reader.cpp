@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "engine/support/crc32c.h"
@@ -37,6 +38,7 @@ BundleReader::BundleReader(std::filesystem::path prefix) : prefix_(std::move(pre
     }
   }
   entries_ = std::move(index.entries);
+  sliced_ = std::move(index.sliced);
 }
 
 const TensorEntry& BundleReader::find(std::string_view name, DataType type) const {
@@ -54,11 +56,46 @@ const TensorEntry& BundleReader::find(std::string_view name, DataType type) cons
 
 void BundleReader::read_bytes(std::string_view name, const TensorEntry& entry,
                               std::span<char> bytes) const {
-  const File& shard = shards_[entry.shard];
-  shard.read_at(entry.offset, bytes);
-  if (mask_crc(crc32c({bytes.data(), bytes.size()})) != entry.masked_crc) {
-    throw Error(
-        fmt::format("cannot read {}: tensor {} fails its checksum", shard.path().string(), name));
+  shards_[entry.shard].read_at(entry.offset, bytes);
+  check_crc(name, entry, crc32c({bytes.data(), bytes.size()}));
+}
+
+void BundleReader::check_crc(std::string_view name, const TensorEntry& entry,
+                             std::uint32_t crc) const {
+  if (mask_crc(crc) == entry.masked_crc) return;
+  throw Error(fmt::format("cannot read {}: tensor {} fails its checksum",
+                          shards_[entry.shard].path().string(), name));
+}
+
+std::optional<std::vector<std::int64_t>> BundleReader::float_shape(std::string_view name) const {
+  const auto shape_in = [&](const auto& tensors) {
+    const auto found = tensors.find(name);
+    const bool fits = found != tensors.end() && found->second.type == DataType::kFloat;
+    return fits ? std::optional(found->second.shape) : std::nullopt;
+  };
+  return contains(name) ? shape_in(entries_) : shape_in(sliced_);
+}
+
+void BundleReader::read_rows(std::string_view name,
+                             const std::function<void(std::span<const float>)>& visit) const {
+  constexpr std::uint64_t kPieceBytes = std::uint64_t{256} << 10;
+  const auto sliced = sliced_.find(name);
+  const bool in_slices = sliced != sliced_.end() && sliced->second.type == DataType::kFloat;
+  std::vector<float> values;
+  for (const TensorEntry& entry : in_slices ? row_slices(name, sliced->second, entries_)
+                                            : std::vector{find(name, DataType::kFloat)}) {
+    if (entry.size == 0) continue;
+    const std::uint64_t row_bytes = entry.size / (entry.shape.empty() ? 1 : entry.shape.front());
+    const std::uint64_t piece_bytes = std::max(kPieceBytes / row_bytes * row_bytes, row_bytes);
+    std::uint32_t crc = 0;
+    for (std::uint64_t done = 0; done < entry.size; done += piece_bytes) {
+      values.resize(std::min(piece_bytes, entry.size - done) / sizeof(float));
+      const std::span bytes(reinterpret_cast<char*>(values.data()), values.size() * sizeof(float));
+      shards_[entry.shard].read_at(entry.offset + done, bytes);
+      crc = crc32c({bytes.data(), bytes.size()}, crc);
+      visit(values);
+    }
+    check_crc(name, entry, crc);
   }
 }
 

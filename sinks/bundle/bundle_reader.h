@@ -1,11 +1,14 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "sinks/bundle/file.h"
+#include "sinks/bundle/slices.h"
 #include "sinks/bundle/tensor.h"
 
 namespace freshet {
@@ -30,12 +33,23 @@ class BundleReader {
     return values;
   }
 
+  // The tensors that were saved in slices. Of the readers, only the two below find them.
+  [[nodiscard]] const SlicedTensors& sliced() const { return sliced_; }
+  // Nothing unless there is such a tensor of floats.
+  [[nodiscard]] std::optional<std::vector<std::int64_t>> float_shape(std::string_view name) const;
+  // Visits a tensor of floats in order, a few whole rows at a time. A checksum can only fail after
+  // the rows that it covers were visited.
+  void read_rows(std::string_view name,
+                 const std::function<void(std::span<const float>)>& visit) const;
+
  private:
   [[nodiscard]] const TensorEntry& find(std::string_view name, DataType type) const;
   void read_bytes(std::string_view name, const TensorEntry& entry, std::span<char> bytes) const;
+  void check_crc(std::string_view name, const TensorEntry& entry, std::uint32_t crc) const;
 
   std::filesystem::path prefix_;
   TensorEntries entries_;
+  SlicedTensors sliced_;
   std::vector<File> shards_;
 };
 

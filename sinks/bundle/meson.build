@@ -4,5 +4,6 @@ library_sources += files(
   'bundle_writer.cpp',
   'file.cpp',
   'model_dir.cpp',
+  'slices.cpp',
   'tensor.cpp',
 )

@@ -10,21 +10,6 @@
 namespace freshet {
 namespace {
 
-EvKeys read_keys(const BundleReader& bundle, const std::string& part, const char* suffix) {
-  EvKeys result;
-  result.keys = bundle.read<std::int64_t>(part + "-keys" + suffix);
-  const auto read_column = [&](const char* column, std::int64_t fallback) {
-    const std::string name = part + column + suffix;
-    std::vector<std::int64_t> values = bundle.read<std::int64_t>(name);
-    if (values.empty()) values.assign(result.keys.size(), fallback);
-    if (values.size() != result.keys.size()) fail_tensor(name);
-    return values;
-  };
-  result.counts = read_column("-freqs", 1);
-  result.versions = read_column("-versions", -1);
-  return result;
-}
-
 // For each key of the table, its row in the slot. Empty if the two have the same order.
 std::vector<std::size_t> slot_order(const BundleReader& bundle, const std::string& part,
                                     const std::string& variable,
@@ -47,9 +32,31 @@ std::vector<std::size_t> slot_order(const BundleReader& bundle, const std::strin
 
 std::string ev_part_suffix(std::size_t part) { return fmt::format("/part_{}", part); }
 
+EvKeys read_ev_keys(const BundleReader& bundle, const std::string& part, const char* suffix) {
+  EvKeys result;
+  const std::string keys = part + "-keys" + suffix;
+  if (bundle.contains(keys) && bundle.entries().at(keys).type == DataType::kInt32) {
+    const std::vector<std::int32_t> narrow = bundle.read<std::int32_t>(keys);
+    result.keys.assign(narrow.begin(), narrow.end());
+  } else {
+    result.keys = bundle.read<std::int64_t>(keys);
+  }
+  const auto read_column = [&](const char* column, std::int64_t fallback) {
+    const std::string name = part + column + suffix;
+    std::vector<std::int64_t> values;
+    if (bundle.contains(name)) values = bundle.read<std::int64_t>(name);
+    if (values.empty()) values.assign(result.keys.size(), fallback);
+    if (values.size() != result.keys.size()) fail_tensor(name);
+    return values;
+  };
+  result.counts = read_column("-freqs", 1);
+  result.versions = read_column("-versions", -1);
+  return result;
+}
+
 EvPart read_ev_part(const BundleReader& bundle, const std::string& part, const RowLayout& layout) {
   const std::string first = layout.columns.front().name + part;
-  EvPart result{read_keys(bundle, first, ""), read_keys(bundle, first, "_filtered"), {}};
+  EvPart result{read_ev_keys(bundle, first), read_ev_keys(bundle, first, "_filtered"), {}};
   const std::vector<std::int64_t>& keys = result.admitted.keys;
   const std::size_t row_floats = layout.floats();
   for (const auto& [column, suffix, offset, width] : layout.variables()) {

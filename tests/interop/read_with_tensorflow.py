@@ -1,18 +1,14 @@
-"""Trains a model, and checks that TensorFlow finds in its checkpoint what Freshet says is there.
-
-usage: read_with_tensorflow.py FRESHET_PROGRAM
-"""
+"""Checks that TensorFlow finds in a checkpoint what Freshet says is there."""
 
 import json
 import random
-import subprocess
-import sys
-import tempfile
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from checks import require, run, run_checks
 
 BUCKETS = 1000
 TENSOR_TYPES = {
@@ -60,10 +56,6 @@ train_config {
 """
 
 
-class MismatchError(Exception):
-    """The checkpoint is not what it should be."""
-
-
 @dataclass
 class Row:
     admitted: bool
@@ -91,11 +83,6 @@ Table = dict[int, Row]
 Tensors = dict[str, np.ndarray]
 
 
-def require(condition: object, message: str) -> None:
-    if not condition:
-        raise MismatchError(message)
-
-
 def table_name(feature: str) -> str:
     return f"input_layer/{feature}_embedding/embedding_weights"
 
@@ -114,10 +101,6 @@ def generate_records() -> str:
         label = int(rng.random() < (0.6 if user % 2 else 0.2))
         lines.append(f"{label},{START_TIME + index},{user},item{rng.randrange(4000)},\n")
     return "".join(lines)
-
-
-def run(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def to_float32(values: list[float]) -> list[float]:
@@ -258,16 +241,5 @@ def check(freshet: str, directory: Path, optimizer: Optimizer) -> None:
     print(f"TensorFlow {tf.__version__} read all {len(tensors)} tensors at step {step}")
 
 
-def main() -> None:
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    try:
-        for optimizer in OPTIMIZERS:
-            with tempfile.TemporaryDirectory(prefix="freshet-") as directory:
-                check(sys.argv[1], Path(directory), optimizer)
-    except (MismatchError, subprocess.CalledProcessError) as error:
-        sys.exit(f"interop: {error}")
-
-
 if __name__ == "__main__":
-    main()
+    run_checks(partial(check, optimizer=optimizer) for optimizer in OPTIMIZERS)
