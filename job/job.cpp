@@ -151,9 +151,8 @@ class Job::Impl {
     progress_ = manifest.progress;
     board_.durable_positions = progress_.positions;
     board_.records_saved = same_config ? 0 : -1;
-    options_.log(LogLevel::kInfo,
-                 fmt::format("resuming from {}, after {} examples", checkpoint->prefix().string(),
-                             progress_.quality.examples));
+    options_.log(LogLevel::kInfo, fmt::format("resuming from {}, after {} examples",
+                                              checkpoint->prefix().string(), progress_.examples()));
     live_ = std::make_shared<LiveModel>(std::move(settings), &*checkpoint, restart.conversion);
     for (const std::string& change : restart.changes) options_.log(LogLevel::kInfo, change);
   }
@@ -166,6 +165,12 @@ class Job::Impl {
     if (const Progress* saved = start.progress()) {
       progress_.header = saved->header;
       live_->note_header(saved->header);
+      if (const std::size_t held = saved->held.examples.size(); held > 0) {
+        options_.log(
+            LogLevel::kWarning,
+            fmt::format("warm start: the {} examples of its part-filled batch are left unlearned",
+                        held));
+      }
     }
     if (start.is_directory() && settings.kafka && !options_.source) {
       progress_.positions = inherited_positions(start, settings.kafka->topic);

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "engine/config/describe.h"
+#include "engine/config/possible_keys.h"
 #include "engine/config/sections.h"
 #include "engine/config/vocabulary.h"
 #include "engine/support/text.h"
@@ -27,15 +28,6 @@ constexpr std::array kScopes{"input_layer/", "input_layer_1/", "input_layer_2/"}
 
 bool is_sequence(const FeatureSettings& feature) {
   return feature.type == FeatureType::kIdSequence || feature.type == FeatureType::kRawSequence;
-}
-
-// Nothing if there is no bound.
-std::optional<std::uint64_t> possible_keys(const FeatureSettings& feature) {
-  if (is_numeric(feature.type)) return feature.dimension * (feature.number.boundaries.size() + 1);
-  const IdSettings& id = feature.id;
-  if (id.vocabulary) return id.vocabulary->entries().size();
-  const std::uint64_t keys = id.mode == IdSettings::Mode::kHash ? id.modulus : id.num_buckets;
-  return keys == 0 || keys == kExactModulus ? std::nullopt : std::optional(keys);
 }
 
 Initializer read_initializer(const ConfigDocument& document, const FeatureConfig& config,

@@ -1,10 +1,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <functional>
 
 #include "engine/model/sdca_weights.h"
 #include "freshet/error.h"
+#include "optim/update_rule.h"
 #include "sinks/checkpoint/import_variables.h"
 #include "sinks/checkpoint/stored_variable.h"
 
@@ -40,7 +43,7 @@ class TensorImporter {
   [[nodiscard]] bool is_variable(const std::string& name) const {
     const std::size_t slash = name.rfind('/');
     return std::holds_alternative<std::vector<float>>(tensors_.at(name)) &&
-           !name.starts_with("freshet/") && !name.starts_with("sdca/") &&
+           !name.starts_with("sdca/") &&
            (slash == std::string::npos || !tensors_.contains(name.substr(0, slash))) &&
            (name != kLinearBias || model_.bias);
   }
@@ -84,22 +87,27 @@ class TensorImporter {
       for (const std::string& slot : slots) read(slot);
     } else if (tensors_.contains(name + "/Ftrl_1")) {
       // The first state of every other optimizer is the same for any weights.
-      const FtrlParams params = ftrl_of(name);
-      std::ranges::transform(floats(name), floats(name + "/Ftrl_1").begin(), [&](float weight) {
-        return bounded_float(ftrl_initial_linear(params, weight));
-      });
+      std::ranges::transform(floats(name), floats(name + "/Ftrl_1").begin(),
+                             first_linear_term(name));
     }
   }
 
-  [[nodiscard]] FtrlParams ftrl_of(const std::string& name) const {
-    if (model_.kind != ModelKind::kNetwork) return model_.ftrl;
+  // From a weight of this variable to the linear term that preserves it under FTRL.
+  [[nodiscard]] std::function<float(float)> first_linear_term(const std::string& name) const {
+    if (model_.kind != ModelKind::kNetwork) {
+      return
+          [this](float weight) { return bounded_float(ftrl_initial_linear(model_.ftrl, weight)); };
+    }
     const NetworkSettings& network = model_.network;
     std::size_t optimizer = network.optimizers.size() - 1;
     for (const ScatteredSettings& scattered : network.scattered) {
-      if (name.starts_with(scattered.column.name)) optimizer = scattered.column.optimizer;
+      if (name == scattered.column.name) optimizer = scattered.column.optimizer;
     }
-    const Optimizer& rule = network.optimizers[optimizer].rule;
-    return ftrl_params(rule, rule.learning_rate);
+    return [rule = network.optimizers[optimizer].rule](float weight) {
+      std::array<float, 3> row{weight};
+      initialize_slots(rule, row.data(), {0, 1, 1});
+      return row.back();
+    };
   }
 
   void read_lane_state(const std::string& name, std::vector<double>& values) const {
