@@ -206,7 +206,7 @@ def train_freshet(
 
 
 def check_predictions(freshet: str, directory: Path) -> None:
-    variables = train_freshet(freshet, directory, generate_records(300 * BATCH, 20), "adam")
+    variables = train_freshet(freshet, directory, generate_records(1000 * BATCH, 20), "adam")
     records = generate_records(500, 40)  # Half of these users are new.
     data = directory / "new.csv"
     data.write_text("".join(record.csv() for record in records))

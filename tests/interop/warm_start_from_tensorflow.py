@@ -53,6 +53,7 @@ def save(directory: Path, partitions: int) -> None:
 
 def check(freshet: str, directory: Path, partitions: int) -> None:
     source, model, config, empty = (directory / n for n in ("source", "model", "config", "empty"))
+    source.mkdir()
     save(source, partitions)
     config.write_text(f'{CONFIG} train_config {{ fine_tune_checkpoint: "{source}" }}')
     empty.touch()
