@@ -130,7 +130,9 @@ class Pass:
             "price": (tf.zeros_like(users), tf.ragged.constant([[r.price] for r in records])),
         }
         wide = [self.combine(WIDE[f], *inputs[f], "sum") for f in COLUMNS]
-        deep = [self.combine(DEEP[f], *inputs[f], "mean" if f == "tags" else "sum") for f in COLUMNS]
+        deep = [
+            self.combine(DEEP[f], *inputs[f], "mean" if f == "tags" else "sum") for f in COLUMNS
+        ]
         deep.append(self.attend(hashed([r.clicks for r in records])))
 
         total = tf.reduce_sum(tf.concat(wide, 1), 1, keepdims=True)

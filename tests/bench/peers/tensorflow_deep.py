@@ -27,20 +27,23 @@ tf.config.threading.set_inter_op_parallelism_threads(cores)
 
 
 def parse(lines: tf.Tensor) -> tuple[tf.Tensor, ...]:
-    """The labels, the distinct rows of the table, each cell's place among those, and its weight."""
+    """The labels, each cell's row, the distinct rows, and each cell's place among those."""
     labels, *columns = tf.io.decode_csv(
         lines, [0.0] + [""] * FEATURES, field_delim="\t", use_quote_delim=False
     )
     hashes = tf.stack([tf.strings.to_hash_bucket_fast(c, table_rows) for c in columns], axis=1)
     # A shift for each column keeps equal text in two columns apart, more cheaply than a prefix.
     shifts = tf.range(FEATURES, dtype=tf.int64) * (table_rows // FEATURES)
-    rows, places = tf.unique(tf.reshape((hashes + shifts) % table_rows, [-1]))
-    present = tf.stack([tf.strings.length(column) for column in columns], axis=1) > 0
-    return labels, rows, places, tf.cast(present, tf.float32)
+    # An empty cell reads the last row, which is zeros, and its gradient has no place.
+    empty = tf.equal(hashes, tf.strings.to_hash_bucket_fast("", table_rows))
+    keys = tf.where(empty, tf.cast(table_rows, tf.int64), (hashes + shifts) % table_rows)
+    rows, places = tf.unique(tf.reshape(keys, [-1]))
+    return labels, keys, rows, tf.where(empty, -1, tf.reshape(places, [-1, FEATURES]))
 
 
 def initial_table(columns: int) -> tf.Tensor:
-    return tf.random.truncated_normal([table_rows, columns], stddev=0.01 / math.sqrt(columns))
+    drawn = tf.random.truncated_normal([table_rows, columns], stddev=0.01 / math.sqrt(columns))
+    return tf.concat([drawn, tf.zeros([1, columns])], 0)
 
 
 def initial_dense() -> list[tf.Tensor]:
@@ -54,36 +57,32 @@ def initial_dense() -> list[tf.Tensor]:
 
 
 def logits(wide: tf.Tensor, deep: tf.Tensor) -> tf.Tensor:
-    pairs = tf.square(tf.reduce_sum(deep, 1)) - tf.reduce_sum(tf.square(deep), 1)
-    fm = tf.reduce_sum(wide, [1, 2]) + 0.5 * tf.reduce_sum(pairs, 1)
+    # Sums are written as products, which TensorFlow does faster, gradients included.
+    hidden = tf.reshape(deep, [-1, FEATURES * width])
+    sums = hidden @ tf.tile(tf.eye(width), [FEATURES, 1])
+    squares = tf.square(hidden) @ tf.ones([FEATURES * width, 1])
+    fm = tf.reduce_sum(wide, [1, 2]) + 0.5 * (tf.reduce_sum(tf.square(sums), 1) - squares[:, 0])
     if not units:
         return fm + dense[0]
-    hidden = tf.reshape(deep, [-1, FEATURES * width])
     for kernel, bias in zip(dense[:-2:2], dense[1:-2:2], strict=True):
         hidden = tf.nn.relu(tf.nn.bias_add(hidden @ kernel, bias))
     return fm + tf.nn.bias_add(hidden @ dense[-2], dense[-1])[:, 0]
 
 
-def step(labels: tf.Tensor, rows: tf.Tensor, places: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+def step(labels: tf.Tensor, keys: tf.Tensor, rows: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
     """Learns a batch, and returns the sum of its losses from before."""
-    keys = tf.gather(rows, places)
-    mask = present[:, :, None]
-    inputs = [
-        tf.reshape(tf.gather(table, keys), [-1, FEATURES, table.shape[1]]) * mask
-        for table in tables
-    ]
+    inputs = [tf.gather(table, keys) for table in tables]
     with tf.GradientTape() as tape:
         tape.watch(inputs)
         losses = tf.nn.sigmoid_cross_entropy_with_logits(labels, logits(*inputs))
         loss = tf.reduce_mean(losses)
     of_inputs, of_dense = tape.gradient(loss, (inputs, dense))
     for table, accumulator, gradient in zip(tables, table_slots, of_inputs, strict=True):
-        by_cell = tf.reshape(gradient * mask, [-1, table.shape[1]])
         tf.raw_ops.ResourceSparseApplyAdagrad(
             var=table.handle,
             accum=accumulator.handle,
             lr=rate,
-            grad=tf.math.unsorted_segment_sum(by_cell, places, tf.size(rows)),
+            grad=tf.math.unsorted_segment_sum(gradient, places, tf.size(rows)),
             indices=rows,
         )
     for variable, accumulator, gradient in zip(dense, dense_slots, of_dense, strict=True):
@@ -96,8 +95,8 @@ def step(labels: tf.Tensor, rows: tf.Tensor, places: tf.Tensor, present: tf.Tens
 @tf.function
 def train(batches: tf.data.Dataset) -> tuple[tf.Tensor, tf.Tensor]:
     total, examples = tf.constant(0, tf.float64), 0
-    for labels, rows, places, present in batches:
-        total += tf.cast(step(labels, rows, places, present), tf.float64)
+    for labels, keys, rows, places in batches:
+        total += tf.cast(step(labels, keys, rows, places), tf.float64)
         examples += tf.size(labels)
     return total, examples
 
@@ -123,4 +122,8 @@ started = time.perf_counter()
 total, examples = traced(dataset)
 tf.train.Checkpoint(all=tables + dense + table_slots + dense_slots).write(str(model_dir / "model"))
 seconds += time.perf_counter() - started
-print(json.dumps({"seconds": seconds, "examples": int(examples), "loss": float(total) / int(examples)}))
+print(
+    json.dumps(
+        {"seconds": seconds, "examples": int(examples), "loss": float(total) / int(examples)}
+    )
+)
