@@ -40,8 +40,10 @@ std::string optimizer(const char* name, const char* fields = "") {
 class WarmStart : public JobFixture {
  protected:
   void configure(const std::string& model, const std::string& feature = "") {
-    config_text_ = kData + model + "feature_configs { input_names: 'id' embedding_dim: 2 " +
-                   (model.starts_with(kFm) ? "initializer { constant_initializer { consts: 9 } } " : "") + feature + "}";
+    config_text_ =
+        kData + model + "feature_configs { input_names: 'id' embedding_dim: 2 " +
+        (model.starts_with(kFm) ? "initializer { constant_initializer { consts: 9 } } " : "") +
+        feature + "}";
   }
 
   // Only the tensors that DeepRec insists on.
