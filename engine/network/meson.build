@@ -1,5 +1,4 @@
 library_sources += files(
-  '../pipeline/minibatcher.cpp',
   'architectures.cpp',
   'attention.cpp',
   'batch_keys.cpp',

@@ -1,5 +1,6 @@
 library_sources += files(
   'evaluator.cpp',
+  'minibatcher.cpp',
   'pipeline.cpp',
   'quality.cpp',
   'record_batch.cpp',

@@ -6,6 +6,7 @@ import sys
 import deep
 import linear
 import sdca
+import tables
 from harness import BenchError
 
 BENCHMARKS = {
@@ -19,6 +20,8 @@ BENCHMARKS = {
     "sdca-liblinear": sdca.bench_liblinear,
     "fm-tensorflow": deep.bench_fm,
     "deepfm-tensorflow": deep.bench_deepfm,
+    "table-memory": tables.bench_memory,
+    "table-lookups": tables.bench_lookups,
 }
 NAMES = tuple(BENCHMARKS)
 
