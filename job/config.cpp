@@ -30,7 +30,9 @@ Config& Config::set_input(std::string_view paths) {
 
 std::string Config::describe() const {
   const Settings settings = load_settings(layers_);
-  if (settings.kafka) make_kafka_input(*settings.kafka, false);  // Checks its properties.
+  for (const auto& kafka : {settings.kafka, settings.eval_kafka}) {
+    if (kafka) make_kafka_input(*kafka, false);  // Checks its properties.
+  }
   std::string text = describe_settings(settings);
   for (const std::string& notice : settings.notices) text += "notice: " + notice + "\n";
   return text;

@@ -21,13 +21,11 @@ unit_sources = files(
   'engine/formats/properties_test.cpp',
   'engine/network/network_test.cpp',
   'engine/pipeline/stream_clock_test.cpp',
-  'engine/table/table_set_test.cpp',
   'job/embedding_test.cpp',
   'job/network_training_test.cpp',
   'job/sdca_training_test.cpp',
   'job/training_test.cpp',
   'optim/sdca_test.cpp',
-  'sinks/checkpoint/ev_test.cpp',
   'sources/file/file_source_test.cpp',
 )
 # These run the program, or need the Kafka broker of kafka/broker.
@@ -40,6 +38,8 @@ system_sources = files(
 )
 subdir('engine/model')
 subdir('sinks/bundle')
+subdir('sinks/checkpoint')
+subdir('engine/table')
 subdir('fuzz')
 subdir('optim')
 subdir('sources/kafka')

@@ -65,6 +65,14 @@ struct TableSettings {
   std::uint32_t filter_freq = 0;
   std::uint64_t steps_to_live = 0;
   std::vector<ColumnSettings> columns{};  // Of a network.
+
+  // In each of these, 0 is none.
+  std::uint64_t init_capacity = 0;
+  std::uint64_t max_capacity = 0;
+  float l2_weight_threshold = 0;
+  std::uint64_t l2_idle_steps = 0;
+  std::uint64_t bloom_keys = 0;
+  float bloom_false_positives = 0;
 };
 
 struct SdcaSettings {
@@ -97,6 +105,12 @@ struct TrainSettings {
   double save_secs = 0;          // 0: by steps.
   std::uint32_t keep_checkpoints = 0;
   std::string fine_tune_checkpoint;
+
+  // In each of these, 0 is none.
+  std::uint64_t save_stream_steps = 0;
+  std::uint64_t delta_steps = 0;
+  double delta_secs = 0;
+  std::uint64_t memory_limit_mb = 0;
 };
 
 struct KafkaSettings {

@@ -38,7 +38,8 @@ inline constexpr std::uint64_t kEmpty = 0;
 inline constexpr std::uint64_t kTableMask = (1U << 14) - 1;
 inline constexpr std::uint64_t kWaiting = 1U << 14;  // Without a row.
 inline constexpr std::uint64_t kMark = 1U << 15;     // Flips with each snapshot.
-inline constexpr int kVersionShift = 16;
+inline constexpr std::uint64_t kChanged = 1U << 16;  // Since the last snapshot began.
+inline constexpr int kVersionShift = 17;
 
 constexpr std::uint64_t make(std::uint64_t version, std::uint64_t flags, TableId table) {
   return (version << kVersionShift | flags) + 1 + table;

@@ -76,15 +76,14 @@ float* TableSet::touch(const FeatureKey& key) {
     admit(*entry, key.table);
     waiting = false;
   }
-  entry->store_stamp(stamp::make(step(), mark_ | (waiting ? stamp::kWaiting : 0), key.table));
+  entry->store_stamp(
+      stamp::make(step(), mark_ | stamp::kChanged | (waiting ? stamp::kWaiting : 0), key.table));
   return waiting ? nullptr : row_of(*entry);
 }
 
 float* TableSet::find(TableId table, std::uint64_t key) const {
   const Entry& entry = *map_.find(table, key, map_.hasher()(table, key));
-  const bool live =
-      entry.count != 0 && !stamp::waiting(entry.stamp) && !expired(entry.stamp, step());
-  return live ? row_of(entry) : nullptr;
+  return has_live_row(entry) ? row_of(entry) : nullptr;
 }
 
 std::uint32_t TableSet::count(TableId table, std::uint64_t key) const {
@@ -93,9 +92,11 @@ std::uint32_t TableSet::count(TableId table, std::uint64_t key) const {
 }
 
 float* TableSet::edit(TableId table, std::uint64_t key) {
-  float* row = find(table, key);
-  if (row != nullptr && capture_) preserve(*map_.find(table, key, map_.hasher()(table, key)));
-  return row;
+  Entry& entry = *map_.find(table, key, map_.hasher()(table, key));
+  if (!has_live_row(entry)) return nullptr;
+  preserve(entry);
+  entry.store_stamp(entry.stamp | stamp::kChanged);
+  return row_of(entry);
 }
 
 void TableSet::restore(TableId table, std::span<const std::int64_t> keys,
@@ -155,9 +156,10 @@ bool TableSet::sweep(std::size_t slots) {
   return untidy || (keys_expire_ && swept_at_ < now);
 }
 
-void TableSet::begin_snapshot(Capture capture) {
+void TableSet::begin_snapshot(Capture capture, Extent extent) {
   assert(!capture_);
   capture_ = std::move(capture);
+  extent_ = extent;
   mark_ ^= stamp::kMark;
   snapshot_step_ = step();
 }
@@ -168,6 +170,10 @@ bool TableSet::continue_snapshot(std::size_t slots) {
   }
   return capture_ != nullptr;
 }
+
+std::vector<std::uint32_t> TableSet::filter_state(TableId /*table*/) const { return {}; }
+
+void TableSet::restore_filter_state(TableId /*table*/, std::span<const std::uint32_t> /*state*/) {}
 
 KeyCounts TableSet::total_counts() const {
   KeyCounts total;
@@ -206,10 +212,11 @@ void TableSet::evict(Entry& entry) {
 
 // Settles what the snapshot is owed by an entry, before the entry changes.
 void TableSet::capture(Entry& entry) {
-  if (!expired(entry.stamp, snapshot_step_)) {
+  const bool wanted = extent_ == Extent::kAll || (entry.stamp & stamp::kChanged) != 0;
+  if (wanted && !expired(entry.stamp, snapshot_step_)) {
     capture_(entry, stamp::waiting(entry.stamp) ? nullptr : row_of(entry));
   }
-  entry.store_stamp(entry.stamp ^ stamp::kMark);
+  entry.store_stamp((entry.stamp ^ stamp::kMark) & ~stamp::kChanged);
 }
 
 // Visits the keys that are not evicted, using up `slots`. Returns whether the pass is complete.

@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "engine/table/entry.h"
@@ -36,6 +37,11 @@ class TableSet {
   using RowInitializer = std::function<void(TableId table, std::uint64_t key, float* row)>;
   // The row is null for a waiting key.
   using Capture = std::function<void(const Entry&, const float* row)>;
+  enum class Extent { kAll, kChanged };
+  struct Removal {
+    TableId table;
+    std::uint64_t key;
+  };
 
   TableSet(std::span<const TablePolicy> policies, std::size_t row_floats,
            RowInitializer initializer);
@@ -81,9 +87,21 @@ class TableSet {
 
   // Starts to pass every key that is live now to `capture`, once, as it is now. Training may go
   // on: an entry is passed before its first change, and continue_snapshot() finds the others.
-  void begin_snapshot(Capture capture);
+  // kChanged passes only those that were touched or edited since the last snapshot began, or else
+  // since they were restored.
+  void begin_snapshot(Capture capture, Extent extent = Extent::kAll);
   // Looks at about this many slots. Returns whether the snapshot is still unfinished.
   bool continue_snapshot(std::size_t slots);
+
+  // Once asked to, the tables list the keys that they evict for any cause but steps_to_live. With
+  // that list, a snapshot of the changes and the one before it give the whole state.
+  void list_removals() { lists_removals_ = true; }
+  // Take them as a snapshot begins. A key among them may have come back since.
+  std::vector<Removal> take_removals() { return std::exchange(removals_, {}); }
+
+  // What a table keeps besides its entries, to be saved as a snapshot begins. Often empty.
+  [[nodiscard]] std::vector<std::uint32_t> filter_state(TableId table) const;
+  void restore_filter_state(TableId table, std::span<const std::uint32_t> state);
 
   // They include expired keys until sweep() has returned false.
   [[nodiscard]] KeyCounts counts(TableId table) const { return counts_[table]; }
@@ -106,6 +124,9 @@ class TableSet {
 
   [[nodiscard]] bool expired(std::uint64_t word, std::uint64_t step) const {
     return stamp::version(word) + lifetimes_[stamp::table(word)] < step;
+  }
+  [[nodiscard]] bool has_live_row(const Entry& entry) const {
+    return entry.count != 0 && !stamp::waiting(entry.stamp) && !expired(entry.stamp, step());
   }
   // Of an entry that has one.
   [[nodiscard]] float* row_of(const Entry& entry) const {
@@ -149,6 +170,9 @@ class TableSet {
   // An entry whose mark differs from this one is still owed to the snapshot.
   std::uint64_t mark_ = 0;
   Capture capture_;
+  Extent extent_ = Extent::kAll;
+  bool lists_removals_ = false;
+  std::vector<Removal> removals_;
   Cursor snapshot_cursor_;
   std::uint64_t snapshot_step_ = 0;
 };

@@ -78,7 +78,7 @@ class TableWalk {
   template <bool kExpires>
   [[gnu::always_inline]] std::uint64_t touch_plain(std::size_t count, float** rows, float* values) {
     const std::uint64_t* lifetimes = tables_.lifetimes_.data();
-    const std::uint64_t current = stamp::make(tables_.step(), tables_.mark_, 0);
+    const std::uint64_t current = stamp::make(tables_.step(), tables_.mark_ | stamp::kChanged, 0);
     const FeatureKey* key = &keys_[next_];
     Entry* const* homes = &homes_[next_ % kRing];
     const bool wide_slots = tables_.map_.slot_bytes() == kCacheLine;

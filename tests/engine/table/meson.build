@@ -1,0 +1,1 @@
+unit_sources += files('table_set_test.cpp')

@@ -1,0 +1,1 @@
+unit_sources += files('ev_test.cpp')
