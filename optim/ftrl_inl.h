@@ -13,11 +13,10 @@
 #include <cmath>
 
 #include "optim/ftrl.h"
+#include "optim/rounding_inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace freshet::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 // McMahan et al., "Ad Click Prediction: a View from the Trenches" (2013), with q for the power:
 //   n' = n + g^2
@@ -37,13 +36,13 @@ class FtrlRule {
         twice_shrinkage_(2 * params.l2_shrinkage),
         power_(params.power) {}
 
-  HWY_INLINE void step(Vector gradient, Vector& w, Vector& n, Vector& z) const {
+  HWY_INLINE void step(Vector gradient, Vector& w, Vector& n, Vector& z, Dither dither) const {
     const Vector g = saturate(gradient, kMaxMagnitude);
     const Vector old_root = raise(n);
     n = hn::Min(n + g * g, all(kMaxState));
     const Vector root = raise(n);
     const Vector pull = (root - old_root) * w * all(inverse_rate_);
-    z = saturate(z + (g + all(twice_shrinkage_) * w) - pull, kMaxState);
+    z = saturate(dither.add(z, g + all(twice_shrinkage_) * w - pull), kMaxState);
     const Vector divisor = root * all(inverse_rate_) + all(twice_l2_);
     w = saturate(hn::IfThenElseZero(divisor > all(0), (saturate(z, l1_) - z) / divisor),
                  kMaxMagnitude);

@@ -51,11 +51,12 @@ HWY_INLINE V moving_average(float decay, V average, V latest) {
 struct Adagrad {
   static constexpr std::size_t kSlots = 1;
   Optimizer with;
+  Dither dither;
 
   template <class V>
   HWY_INLINE void step(V g, V& w, V& n) const {
     n = n + g * g;
-    w = bounded(w - times(with.learning_rate, g) / plus(hn::Sqrt(n), with.epsilon));
+    w = bounded(dither.add(w, times(-with.learning_rate, g) / plus(hn::Sqrt(n), with.epsilon)));
   }
 };
 
@@ -104,10 +105,11 @@ struct RmsProp {
 struct Ftrl {
   static constexpr std::size_t kSlots = 2;
   FtrlParams with;
+  Dither dither;
 
   template <class V>
   HWY_INLINE void step(V g, V& w, V& n, V& z) const {
-    FtrlRule<hn::DFromV<V>>(with).step(g, w, n, z);
+    FtrlRule<hn::DFromV<V>>(with).step(g, w, n, z, dither);
   }
 };
 
@@ -163,10 +165,10 @@ HWY_NOINLINE void step_rows(const Rule rule, const UpdateRule::Work work) {
   }
 }
 
-void update(const Optimizer& optimizer, const UpdateRule::Work& work) {
+void update(const Optimizer& optimizer, std::uint64_t step, const UpdateRule::Work& work) {
   switch (optimizer.kind) {
     case Optimizer::Kind::kAdagrad:
-      return step_rows(Adagrad{optimizer}, work);
+      return step_rows(Adagrad{optimizer, Dither(step)}, work);
     case Optimizer::Kind::kAdam:
       return step_rows(Adam{optimizer}, work);
     case Optimizer::Kind::kMomentum:
@@ -176,7 +178,7 @@ void update(const Optimizer& optimizer, const UpdateRule::Work& work) {
     case Optimizer::Kind::kFtrl:
       // Its state is kept in units of 1 / rate, so there is no step at a rate of 0.
       if (optimizer.learning_rate == 0) return;
-      return step_rows(Ftrl{ftrl_params(optimizer, optimizer.learning_rate)}, work);
+      return step_rows(Ftrl{ftrl_params(optimizer, optimizer.learning_rate), Dither(step)}, work);
   }
 }
 
@@ -233,7 +235,7 @@ void initialize_slots(const Optimizer& optimizer, float* row, RowPart part) {
 }
 
 UpdateRule::UpdateRule(const Optimizer& optimizer, std::uint64_t step, float rate)
-    : optimizer_(optimizer) {
+    : optimizer_(optimizer), step_(step) {
   optimizer_.learning_rate = rate;
   if (optimizer.kind == Optimizer::Kind::kAdam) {
     const auto t = static_cast<double>(step);
@@ -246,12 +248,12 @@ UpdateRule::UpdateRule(const Optimizer& optimizer, std::uint64_t step, float rat
 
 void UpdateRule::apply(std::span<float* const> rows, RowPart part, const float* gradients,
                        float scale) const {
-  HWY_DYNAMIC_DISPATCH(update)(optimizer_, {rows, part, gradients, scale, true});
+  HWY_DYNAMIC_DISPATCH(update)(optimizer_, step_, {rows, part, gradients, scale, true});
 }
 
 void UpdateRule::apply_alone(float* tensor, RowPart part, const float* gradients,
                              float scale) const {
-  HWY_DYNAMIC_DISPATCH(update)(optimizer_, {{&tensor, 1}, part, gradients, scale, false});
+  HWY_DYNAMIC_DISPATCH(update)(optimizer_, step_, {{&tensor, 1}, part, gradients, scale, false});
 }
 
 }  // namespace freshet

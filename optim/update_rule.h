@@ -52,6 +52,7 @@ class UpdateRule {
 
  private:
   Optimizer optimizer_;  // With this step's rate.
+  std::uint64_t step_;
 };
 
 }  // namespace freshet

@@ -22,6 +22,7 @@ unit_sources = files(
   'engine/network/network_test.cpp',
   'engine/pipeline/stream_clock_test.cpp',
   'job/embedding_test.cpp',
+  'job/endurance_test.cpp',
   'job/network_training_test.cpp',
   'job/sdca_training_test.cpp',
   'job/training_test.cpp',

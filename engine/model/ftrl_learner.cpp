@@ -94,10 +94,11 @@ void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
     }
     scores[i] = score(settings.loss, hn::GetLane(hn::SumOfLanes(tag, terms)), example.label);
 
+    const Dither dither(learner.examples);
     const Vector gradient = hn::Set(tag, bounded_float(scores[i].gradient * example.weight));
     for (std::size_t at = 0; at < count; at += kLanes) {
       load_rows(tag, rows + at, w, n, z);
-      rule.step(gradient * hn::LoadU(tag, values + at), w, n, z);
+      rule.step(gradient * hn::LoadU(tag, values + at), w, n, z, dither);
       walk.prefetch_more();
       store_rows(rows + at, w, n, z);
     }

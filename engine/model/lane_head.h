@@ -18,6 +18,7 @@ class LaneHead {
   PerLane<float> learn(const PerLane<float>& margins, const Example& example);
 
   [[nodiscard]] const LabelScale& labels() const { return labels_; }
+  [[nodiscard]] std::uint64_t noise() const { return mixer_.noise(); }
   [[nodiscard]] double leading_rate() const { return kLaneRates[mixer_.leader()]; }
 
   void save(Tensors& tensors) const;

@@ -8,13 +8,12 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/model/lane_learner.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "optim/rounding_inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace freshet::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 // The lanes of one key; or, on a processor without vectors, one of them at a time.
 using OneKey = hn::CappedTag<float, kLaneCount>;
@@ -65,7 +64,8 @@ HWY_INLINE PerLane<float> sum_margins(float* const* rows, float* values, std::si
 //   n' = n + g^2
 //   w' = w - rate g / (beta + sqrt(n'))
 HWY_INLINE void update_rows(float* const* rows, const float* values, std::size_t count,
-                            const PerLane<float>& gradients, float step_unit, TableWalk& walk) {
+                            const PerLane<float>& gradients, float step_unit, Dither dither,
+                            TableWalk& walk) {
   static constexpr PerLane<float> kRates{lane_rate(0), lane_rate(1), lane_rate(2), lane_rate(3)};
   const Keys tag;
   for (std::size_t lane = 0; lane < kLaneCount; lane += kLanesAtOnce) {
@@ -74,7 +74,7 @@ HWY_INLINE void update_rows(float* const* rows, const float* values, std::size_t
                           [&](std::size_t) HWY_ATTR { return hn::LoadU(OneKey(), &floats[lane]); });
     };
     const auto gradient = for_all_keys(gradients);
-    const auto rate = for_all_keys(kRates) * hn::Set(tag, step_unit);
+    const auto rate = for_all_keys(kRates) * hn::Set(tag, -step_unit);
     for (std::size_t at = 0; at < count; at += kKeysAtOnce) {
       const auto load = [&](std::size_t part) HWY_ATTR {
         return side_by_side(tag, at, [&](std::size_t i) HWY_ATTR {
@@ -86,7 +86,8 @@ HWY_INLINE void update_rows(float* const* rows, const float* values, std::size_t
                });
       g = hn::IfThenZeroElse(hn::Abs(g) < hn::Set(tag, kMinGradient), g);
       const auto n = load(kLaneAccumulators) + g * g;
-      const auto w = load(kLaneWeights) - rate * (g / (hn::Set(tag, kLaneBeta) + hn::Sqrt(n)));
+      const auto w =
+          dither.add(load(kLaneWeights), rate * (g / (hn::Set(tag, kLaneBeta) + hn::Sqrt(n))));
       walk.prefetch_more();
 
       HWY_ALIGN std::array<float, hn::MaxLanes(Keys())> weights;
@@ -129,7 +130,8 @@ void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
     const PerLane<float> margins = sum_margins(rows, values, count);
     scores[i] = head.score(margins, example.label);
     const PerLane<float> gradients = head.learn(margins, example);
-    update_rows(rows, values, count, gradients, head.labels().step_unit(), walk);
+    update_rows(rows, values, count, gradients, head.labels().step_unit(), Dither(head.noise()),
+                walk);
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+
 #include "engine/model/lanes.h"
 #include "engine/model/model.h"
 
@@ -26,6 +28,8 @@ class LaneMixer {
   void observe(const PerLane<double>& losses);
 
   [[nodiscard]] std::size_t leader() const;
+  // Bits that change with every example, and survive a restart.
+  [[nodiscard]] std::uint64_t noise() const { return std::bit_cast<std::uint64_t>(losses_[0]); }
 
   void save(Tensors& tensors) const;
   void restore(const Tensors& tensors);

@@ -58,10 +58,9 @@ class SdcaWeights {
   TableSet& tables_;
   const SdcaRule& rule_;
   bool forgets_;
-  HugePageHeap heap_;
-  std::pmr::vector<double> v_{&heap_};
-  std::pmr::vector<Owner> owners_{&heap_};
-  std::pmr::vector<std::uint32_t> uses_{&heap_};
+  HugeVector<double> v_;
+  HugeVector<Owner> owners_;
+  HugeVector<std::uint32_t> uses_;
   std::vector<std::uint32_t> free_;
   std::vector<std::uint32_t> unused_;
 

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <boost/align/aligned_allocator.hpp>
 #include <cstddef>
 #include <span>
-#include <vector>
+
+#include "engine/support/huge_pages.h"
 
 namespace freshet {
 
 // Eigen treats the elements before an aligned address apart, so results repeat only if alignment
 // does.
-using AlignedFloats = std::vector<float, boost::alignment::aligned_allocator<float, 64>>;
+using AlignedFloats = HugeVector<float>;
 
 // Row-major, with a fixed width. It keeps its memory.
 class Matrix {

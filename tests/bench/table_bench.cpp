@@ -5,14 +5,13 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <cstring>
 #include <ctime>
-#include <fstream>
 
 #include "freshet/embedding_table.h"
 #include "optim/random.h"
+#include "tests/bench/process.h"
 
 namespace freshet {
 namespace {
@@ -23,13 +22,6 @@ constexpr std::size_t kBatch = 1024;
 constexpr std::size_t kLookupWidth = 32;
 
 std::int64_t nth_key(std::uint64_t number) { return static_cast<std::int64_t>(Random(number)()); }
-
-double resident_bytes() {
-  double mapped = 0;
-  double resident = 0;
-  std::ifstream("/proc/self/statm") >> mapped >> resident;
-  return resident * static_cast<double>(sysconf(_SC_PAGESIZE));
-}
 
 // Passes the first `count` keys to add(keys, number so far), in batches.
 template <class Add>

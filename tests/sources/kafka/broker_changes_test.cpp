@@ -1,8 +1,11 @@
 #include <gmock/gmock.h>
 
+#include "freshet/job.h"
 #include "tests/kafka/admin.h"
 #include "tests/sources/kafka/broker.h"
 #include "tests/sources/kafka/reading.h"
+#include "tests/support/clicks.h"
+#include "tests/support/program.h"
 
 namespace freshet::testing {
 namespace {
@@ -30,6 +33,49 @@ class KafkaChanges : public BrokerTest {
     return options;
   }
 };
+
+TEST_F(KafkaChanges, JobsRideOutAKilledBrokerOrStopWithoutIt) {
+  const auto broker = [](const std::string& command) {
+    return std::system((FRESHET_SOURCE_DIR "/tests/kafka/broker " + command)
+                           .c_str());  // NOLINT(concurrency-mt-unsafe)
+  };
+  const std::string topic = create_topic(3);
+  const std::vector<Click> clicks = make_clicks(4000);
+  const auto publish = [&](int begin, int end) {
+    std::vector<TestRecord> records;
+    for (int i = begin; i < end; ++i) records.push_back({i % 3, clicks[i].csv(), kTestEpochMs + i});
+    produce(servers(), topic, records);
+  };
+  const TempDir dir;
+  const auto start = [&](const char* model, bool until_end) {
+    Job job = Job::open(Config::from_text(kClickConfig)
+                            .set_model_dir(dir / model)
+                            .merge("kafka_train_input { server: '" + servers() + "' topic: '" +
+                                   topic + "' group: '" + unique_name() + "' }"),
+                        {.until_end = until_end});
+    job.start();
+    return job;
+  };
+  publish(0, 2000);
+  Job riding = start("riding", false);
+  Job stopping = start("stopping", false);
+  ASSERT_TRUE(
+      eventually([&] { return riding.metrics().examples + stopping.metrics().examples == 4000; }));
+
+  ASSERT_EQ(broker("kill"), 0);
+  const auto asked = std::chrono::steady_clock::now();
+  stopping.stop();
+  EXPECT_LT(std::chrono::steady_clock::now() - asked, std::chrono::seconds(5));
+  ASSERT_EQ(broker("restart"), 0);
+
+  publish(2000, 4000);
+  EXPECT_TRUE(eventually([&] { return riding.metrics().examples >= 4000; }));
+  riding.stop();
+  EXPECT_EQ(riding.metrics().examples, 4000);
+  start("stopping", true).wait();
+  start("unbroken", true).wait();
+  EXPECT_TRUE(model_bits(dir / "stopping") == model_bits(dir / "unbroken"));
+}
 
 TEST_F(KafkaChanges, ReadsAPartitionAddedWhileRunning) {
   const std::string topic = create_topic(1);
