@@ -1,6 +1,7 @@
 #include "engine/table/entry_map.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <random>
 #include <utility>
@@ -8,15 +9,17 @@
 namespace freshet {
 namespace {
 
-constexpr std::size_t kMinSlots = 128;  // In a segment.
+constexpr std::size_t kMinSlots = 64;  // In a segment.
 constexpr std::size_t kMaxSlotBytes = 64;
 
 constexpr double kRoomyLoadAfter = 0.45;
 constexpr double kRoomyLoadBefore = 0.6;
 constexpr double kTightLoadAfter = 0.72;
+// Just past the roomy sizes, the rest of the process still counts for several bytes a key.
+constexpr double kFirstTightLoadAfter = 0.81;
 constexpr double kTightLoadBefore = 0.86;
 // A rebuild is spread over the arrival of new keys for this share of the slots.
-constexpr double kRebuildSpread = 0.01;
+constexpr double kRebuildSpread = 0.02;
 
 std::size_t scaled(std::size_t count, double factor) {
   return static_cast<std::size_t>(static_cast<double>(count) * factor);
@@ -65,6 +68,7 @@ void EntryMap::reserve(std::size_t keys) {
   while (rebuilding()) move_next_segment();
   if (keys < next_work_at_) return;
   begin_rebuild(slots_for(keys));
+  if (current_->slots > roomy_slots_) populate();
   while (rebuilding()) move_next_segment();
 }
 
@@ -100,7 +104,10 @@ std::size_t EntryMap::slots_for(std::size_t live) const {
   std::size_t roomy = roomy_slots_;
   while (roomy / 3 >= std::max(kMinSlots, scaled(live, 1 / kRoomyLoadAfter) / kSegments))
     roomy /= 3;
-  return std::max(roomy, scaled(live, 1 / kTightLoadAfter) / kSegments + 1);
+  const double most_roomy = kTightLoadBefore * static_cast<double>(roomy_slots_ * kSegments);
+  const double load = std::lerp(kTightLoadAfter, kFirstTightLoadAfter,
+                                most_roomy / std::max(static_cast<double>(live), most_roomy));
+  return std::max(roomy, scaled(live, 1 / load) / kSegments + 1);
 }
 
 void EntryMap::work(std::size_t number, std::size_t live) {
@@ -117,11 +124,13 @@ void EntryMap::work(std::size_t number, std::size_t live) {
 void EntryMap::begin_rebuild(std::size_t slots) {
   current_ = std::make_shared<Generation>(slots, slot_bytes_);
   // Beyond the roomy sizes, new memory may come only as fast as the old is given back.
-  if (slots <= roomy_slots_) {
-    current_->pages.populate_in_background(kSegments * current_->segment_bytes);
-  }
+  if (slots <= roomy_slots_) populate();
   next_ = 0;
   whole_ = {};
+}
+
+void EntryMap::populate() {
+  current_->pages.populate_in_background(kSegments * current_->segment_bytes);
 }
 
 void EntryMap::move_next_segment() {

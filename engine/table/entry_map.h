@@ -25,7 +25,7 @@ inline std::uint64_t multiply_high(std::uint64_t left, std::uint64_t right) {
 // writer nor doubles memory.
 class EntryMap {
  public:
-  static constexpr std::size_t kSegments = 256;
+  static constexpr std::size_t kSegments = 512;
 
   struct Segment {
     std::byte* begin;
@@ -147,6 +147,7 @@ class EntryMap {
   [[nodiscard]] std::size_t slots_for(std::size_t live) const;
   void work(std::size_t number, std::size_t live);
   void begin_rebuild(std::size_t slots);
+  void populate();
   void move_next_segment();
   void schedule();
   void place(Segment segment, Entry& entry, std::uint64_t hash) const;

@@ -22,6 +22,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// Few enough that a batch's time is mostly that of any pause in it.
+constexpr std::size_t kBatchKeys = 4096;
 constexpr std::int64_t kEpochMs = 1'000'000'000'000;
 
 double seconds(clockid_t clock = CLOCK_MONOTONIC) {
@@ -58,7 +60,7 @@ class Generator final : public Source {
 
   void open(Positions& /*positions*/, const Logger& /*log*/) override {}
   bool read(RecordBatch& batch, std::chrono::milliseconds /*max_wait*/) override {
-    for (; !batch.full() && made_ < count_; ++made_) {
+    for (; !batch.full() && batch.size() * columns_ < kBatchKeys && made_ < count_; ++made_) {
       Made made{made_, Random(made_, 0)};
       std::array<char, 512> text;
       char* end = text.data() + 1;
@@ -155,8 +157,9 @@ void large(const std::string& dir) {
       "longest batch {:.1f} ms\n",
       kKeys / 1e6 / (seconds() - began), saving_rate / usual_rate, take_peak_bytes() / steady,
       watch->take_longest_ms());
-  const std::string kept = dir + "/kept";
-  std::filesystem::copy(dir, kept, std::filesystem::copy_options::create_hard_links);
+  using Copy = std::filesystem::copy_options;
+  const std::string kept = dir + "-kept";
+  std::filesystem::copy(dir, kept, Copy::recursive | Copy::create_hard_links);
 
   shrinks_from = watch->examples + 1'000'000;
   for (began = seconds(); resident_bytes() > steady / 10 && seconds() - began < 60;)
@@ -171,6 +174,7 @@ void large(const std::string& dir) {
   const Predictor restored = Predictor::open(kept);
   fmt::print("Restore: {:.1f} M keys/s, {:.2f} of the memory\n", kKeys / 1e6 / (seconds() - began),
              take_peak_bytes() / steady);
+  std::filesystem::remove_all(kept);
 }
 
 // Ids live for minutes, and an hour of stream time brings 3.6 million examples. One in a thousand

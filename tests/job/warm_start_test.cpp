@@ -234,7 +234,11 @@ TEST_F(WarmStart, FromFreshetKeepsTheOptimizerState) {
   train(records);
   model_ = "new";
   start(records, "old");
-  EXPECT_EQ(std::pair(rows(), tensor("fm_bias")), in_one_go);
+  // Rounding depends on the step, which a warm start resets.
+  EXPECT_THAT(tensor("fm_bias"), ::testing::Pointwise(FloatNear(1e-5), in_one_go.second));
+  for (const auto& [key, row] : in_one_go.first) {
+    EXPECT_THAT(rows().at(key), ::testing::Pointwise(FloatNear(1e-5), row));
+  }
 
   model_ = "hashed";
   configure(kFm + optimizer("adagrad"), "hash_bucket_size: 10");
