@@ -115,23 +115,38 @@ std::string encode_file(const Baseline& set, const std::string& path) {
   return text;
 }
 
-class DefaultOptimizer : public ::testing::TestWithParam<Baseline> {};
-
-TEST_P(DefaultOptimizer, KeepsUpWithTunedVowpalWabbit) {
-  const Baseline& set = GetParam();
+// Nothing if the data is absent.
+std::optional<Exit> train_on(const Baseline& set, const std::string& more) {
   const auto path = shared_file("data/" + set.file + ".gz");
-  if (!path) return;
+  if (!path) return std::nullopt;
   const TempDir dir;
   const std::string config =
-      fmt::format("data_config {{ format: {} }} model_config {{ model_class: 'Linear' }}",
-                  set.file.ends_with(".libsvm") ? "LIBSVM" : "VW");
+      fmt::format("data_config {{ format: {} }} model_config {{ model_class: 'Linear' }} {}",
+                  set.file.ends_with(".libsvm") ? "LIBSVM" : "VW", more);
   const std::string input =
       set.encode != nullptr ? dir.write("data", encode_file(set, *path)) : *path;
   const Exit exit =
       run({"train", dir.write("config", config), "--input", input, "--model-dir", dir / "model"});
   EXPECT_EQ(exit.number("examples"), set.rows);
-  EXPECT_LE(exit.number("loss"), set.limit);
-  fmt::print("loss {:.4f}, leading rate {}\n", exit.number("loss"), exit.number("leading_rate"));
+  return exit;
+}
+
+TEST(DefaultSdca, StaysNearTunedFtrlOnClicks) {
+  for (const std::size_t clicks : {0, 1, 3, 4, 6}) {
+    const Baseline& set = kBaselines.at(clicks);
+    const auto exit = train_on(set, "train_config { optimizer_config { sdca_optimizer {} } }");
+    if (!exit) return;
+    EXPECT_LE(exit->number("loss"), set.limit - kSlack + 0.02) << set.name;
+  }
+}
+
+class DefaultOptimizer : public ::testing::TestWithParam<Baseline> {};
+
+TEST_P(DefaultOptimizer, KeepsUpWithTunedVowpalWabbit) {
+  const auto exit = train_on(GetParam(), "");
+  if (!exit) return;
+  EXPECT_LE(exit->number("loss"), GetParam().limit);
+  fmt::print("loss {:.4f}, leading rate {}\n", exit->number("loss"), exit->number("leading_rate"));
 }
 
 INSTANTIATE_TEST_SUITE_P(PublicData, DefaultOptimizer, ::testing::ValuesIn(kBaselines),
