@@ -65,6 +65,26 @@ std::string describe_sdca(const SdcaSettings& sdca) {
 
 }  // namespace
 
+std::vector<std::string> describe_bounds(const TableSettings& table) {
+  std::vector<std::string> bounds;
+  if (table.filter_freq > 1)
+    bounds.push_back(fmt::format("admitted at {} occurrences", table.filter_freq));
+  if (table.bloom_keys > 0) {
+    bounds.push_back(fmt::format("counted in a Bloom filter of {} keys with an error rate of {}",
+                                 table.bloom_keys, table.bloom_false_positives));
+  }
+  if (table.steps_to_live > 0)
+    bounds.push_back(fmt::format("kept for {} steps", table.steps_to_live));
+  if (table.l2_weight_threshold > 0) {
+    bounds.push_back(fmt::format("kept for {} steps if half its squared norm is below {}",
+                                 table.l2_idle_steps, table.l2_weight_threshold));
+  }
+  if (table.init_capacity > 0)
+    bounds.push_back(fmt::format("sized for {} keys", table.init_capacity));
+  if (table.max_capacity > 0) bounds.push_back(fmt::format("at most {} keys", table.max_capacity));
+  return bounds;
+}
+
 std::string describe_keys(const FeatureSettings& feature) {
   if (is_numeric(feature.type)) {
     const std::size_t edges = feature.number.boundaries.size();
@@ -183,6 +203,8 @@ std::string describe_settings(const Settings& settings) {
                                   settings.model_dir.empty() ? "--model-dir" : settings.model_dir,
                                   train.save_steps > 0 ? fmt::format("{} batches", train.save_steps)
                                                        : fmt::format("{} s", train.save_secs)));
+  if (train.memory_limit_mb > 0)
+    line("memory", fmt::format("at most {} MB of tables", train.memory_limit_mb));
   line("features",
        fmt::format("{}, in {} tables", settings.features.size(), settings.tables.size()));
   for (std::size_t i = 0; i < settings.features.size(); ++i) {
@@ -191,9 +213,7 @@ std::string describe_settings(const Settings& settings) {
         feature.table == kNoTable ? TableSettings() : settings.tables[feature.table];
     text += fmt::format("  {:<20} {}{}", feature.name, describe_feature(feature, data),
                         describe_embeddings(settings, i));
-    if (table.filter_freq > 1)
-      text += fmt::format("; admitted at {} occurrences", table.filter_freq);
-    if (table.steps_to_live > 0) text += fmt::format("; kept for {} steps", table.steps_to_live);
+    for (const std::string& bound : describe_bounds(table)) text += "; " + bound;
     text += '\n';
   }
   return text;

@@ -3,6 +3,7 @@
 #include <array>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "engine/config/settings.h"
 
@@ -31,6 +32,8 @@ std::string_view describe_format(RecordFormat format);
 std::string_view describe_loss(LossType loss);
 // All that decides the shapes of a model's variables, and what they mean, but its features.
 std::string describe_model(const ModelSettings& model);
+// A phrase for each of the table's ev_params.
+std::vector<std::string> describe_bounds(const TableSettings& table);
 std::string describe_step(const Settings& settings);
 std::string describe_optimizer(const ModelSettings& model);
 // What a feature gives to the groups of a network. Empty for any other model.

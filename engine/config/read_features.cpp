@@ -18,6 +18,8 @@ namespace {
 
 using proto::FeatureConfig;
 
+constexpr std::uint64_t kMaxPlannedKeys = 4'000'000'000;
+
 // A feature config, or one of the copies that its shared_names ask for.
 struct Declared {
   const FeatureConfig* config;
@@ -113,14 +115,53 @@ void apply_groups(const ConfigDocument& document, std::vector<Declared>& feature
   }
 }
 
+void read_fading(const ConfigDocument& document, const proto::EVParams& params,
+                 TableSettings& table) {
+  constexpr float kOff = -1;  // As DeepRec writes it.
+  if (params.l2_weight_threshold() == 0 || params.l2_weight_threshold() == kOff) {
+    return document.require(!params.has_l2_idle_steps(), {params, "l2_idle_steps"},
+                            "needs l2_weight_threshold");
+  }
+  table.l2_weight_threshold =
+      document.within({params, "l2_weight_threshold"}, params.l2_weight_threshold(), 0,
+                      std::numeric_limits<float>::max());
+  const std::uint64_t lifetime = params.steps_to_live();
+  if (lifetime != 0 && !params.has_l2_idle_steps()) {
+    table.l2_idle_steps = std::clamp<std::uint64_t>(lifetime / 4, 1, kMaxStep);
+    return;
+  }
+  table.l2_idle_steps =
+      document.within({params, "l2_idle_steps"}, params.l2_idle_steps(), 1, kMaxStep);
+  document.require(lifetime == 0 || table.l2_idle_steps < lifetime, {params, "l2_idle_steps"},
+                   "must be less than steps_to_live, or keys expire first");
+}
+
+void read_bloom_filter(const ConfigDocument& document, const proto::EVParams& params,
+                       TableSettings& table) {
+  if (!params.has_bloom_filter()) return;
+  document.require(params.filter_freq() > 1, {params, "bloom_filter"},
+                   "needs a filter_freq of 2 or more");
+  const auto& bloom = params.bloom_filter();
+  table.bloom_keys =
+      document.within({bloom, "max_element_size"}, bloom.max_element_size(), 1, kMaxPlannedKeys);
+  table.bloom_false_positives = document.within({bloom, "false_positive_probability"},
+                                                bloom.false_positive_probability(), 1e-9F, 0.5F);
+}
+
 TableSettings read_table(const ConfigDocument& document, const FeatureConfig& config,
                          const std::string& column) {
   const proto::EVParams& params =
       config.has_ev_params() ? config.ev_params() : document.config().model_config().ev_params();
   document.require(params.filter_freq() <= std::numeric_limits<std::uint32_t>::max(),
                    {params, "filter_freq"}, "must fit 32 bits");
-  return {fmt::format("input_layer/{}/embedding_weights", column),
-          static_cast<std::uint32_t>(params.filter_freq()), params.steps_to_live()};
+  TableSettings table{fmt::format("input_layer/{}/embedding_weights", column),
+                      static_cast<std::uint32_t>(params.filter_freq()), params.steps_to_live()};
+  table.init_capacity =
+      document.within({params, "init_capacity"}, params.init_capacity(), 0, kMaxPlannedKeys);
+  table.max_capacity = params.max_capacity();
+  read_fading(document, params, table);
+  read_bloom_filter(document, params, table);
+  return table;
 }
 
 void add_sparse_features(const ConfigDocument& document, Settings& settings) {

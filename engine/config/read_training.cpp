@@ -158,6 +158,9 @@ void read_training(const ConfigDocument& document, Settings& settings) {
   if (settings.train.save_steps == 0 && settings.train.save_secs == 0) {
     settings.train.save_secs = kDefaultSaveSecs;
   }
+  constexpr std::uint64_t kMaxMemoryLimitMb = 1'000'000'000;
+  settings.train.memory_limit_mb =
+      document.within({train, "memory_limit_mb"}, train.memory_limit_mb(), 0, kMaxMemoryLimitMb);
 }
 
 }  // namespace freshet

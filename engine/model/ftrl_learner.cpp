@@ -101,6 +101,7 @@ void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
       walk.prefetch_more();
       store_rows(rows + at, w, n, z);
     }
+    learner.tables.enforce_limits();
     ++learner.examples;
     if (scheduled && learner.examples % learner.batch_size == 0) [[unlikely]]
       rule = decltype(rule)(learner.params());

@@ -17,8 +17,10 @@ class FtrlModel final : public Model {
  public:
   explicit FtrlModel(const Settings& settings)
       : settings_(settings.model),
-        tables_(table_policies(settings), kFtrlRowFloats,
-                [this](TableId, std::uint64_t, float* row) { initialize(row); }),
+        tables_(make_tables(
+            settings, std::vector<std::size_t>(settings.tables.size(), kFtrlRowFloats),
+            [this](TableId, std::uint64_t, float* row) { initialize(row); },
+            [](TableId, const float* row) { return sum_of_squares(row + kWeight, 1); })),
         learner_{settings_, tables_, bias_, settings.data.batch_size} {
     initialize(bias_.values.data());
   }

@@ -130,6 +130,7 @@ void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
     scores[i] = head.score(margins, example.label);
     const PerLane<float> gradients = head.learn(margins, example);
     update_rows(rows, values, count, gradients, head.labels().step_unit(), walk);
+    learner.tables.enforce_limits();
   }
 }
 

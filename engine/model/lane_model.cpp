@@ -44,8 +44,12 @@ class LaneScorer final : public Scorer {
 class LaneModel final : public Model {
  public:
   explicit LaneModel(const Settings& settings)
-      : tables_(table_policies(settings), kNewLaneRow.size(),
-                [](TableId, std::uint64_t, float* row) { std::ranges::copy(kNewLaneRow, row); }),
+      : tables_(make_tables(
+            settings, std::vector<std::size_t>(settings.tables.size(), kNewLaneRow.size()),
+            [](TableId, std::uint64_t, float* row) { std::ranges::copy(kNewLaneRow, row); },
+            [](TableId, const float* row) {
+              return sum_of_squares(row + kLaneWeights, kLaneCount);
+            })),
         head_(settings.model.loss),
         learner_{tables_, head_, settings.model.bias ? bias_.data() : nullptr} {}
 

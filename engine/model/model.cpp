@@ -17,12 +17,23 @@ std::unique_ptr<Model> make_model(const Settings& settings) {
   return make_ftrl_model(settings);
 }
 
-std::vector<TablePolicy> table_policies(const Settings& settings) {
+TableSet make_tables(const Settings& settings, std::vector<std::size_t> row_floats,
+                     TableSet::RowInitializer initializer, SquaredNorm squared_norm) {
   std::vector<TablePolicy> policies(settings.tables.size());
   std::ranges::transform(settings.tables, policies.begin(), [](const TableSettings& table) {
-    return TablePolicy{table.filter_freq, table.steps_to_live};
+    return TablePolicy{.filter_freq = table.filter_freq,
+                       .steps_to_live = table.steps_to_live,
+                       .init_capacity = table.init_capacity,
+                       .max_capacity = table.max_capacity,
+                       .l2_weight_threshold = table.l2_weight_threshold,
+                       .l2_idle_steps = table.l2_idle_steps,
+                       .bloom_keys = table.bloom_keys,
+                       .bloom_false_positives = table.bloom_false_positives};
   });
-  return policies;
+  return {policies,
+          std::move(row_floats),
+          std::move(initializer),
+          {settings.train.memory_limit_mb << 20, std::move(squared_norm)}};
 }
 
 void fail_tensor(const std::string& name) {

@@ -74,7 +74,9 @@ class Model {
 
 std::unique_ptr<Model> make_model(const Settings& settings);
 
-std::vector<TablePolicy> table_policies(const Settings& settings);
+// With a row size for each table.
+TableSet make_tables(const Settings& settings, std::vector<std::size_t> row_floats,
+                     TableSet::RowInitializer initializer, SquaredNorm squared_norm);
 
 [[noreturn]] void fail_tensor(const std::string& name);
 

@@ -28,8 +28,10 @@ class SdcaModel final : public Model {
       : model_(settings.model),
         sdca_(model_.sdca),
         rule_(model_.loss, sdca_.l1, sdca_.l2),
-        tables_(table_policies(settings), kSdcaRowFloats,
-                [](TableId, std::uint64_t, float* row) { SdcaWeights::initialize_row(row); }),
+        tables_(make_tables(
+            settings, std::vector<std::size_t>(settings.tables.size(), kSdcaRowFloats),
+            [](TableId, std::uint64_t, float* row) { SdcaWeights::initialize_row(row); },
+            [](TableId, const float* row) { return SdcaWeights::squared_norm(row); })),
         weights_(tables_, rule_, sdca_.forgets) {}
 
   TableSet& tables() override { return tables_; }
@@ -53,6 +55,7 @@ class SdcaModel final : public Model {
       if (!batch.ids.empty()) arrival.id = batch.ids[i];
       scores[i] = score(model_.loss, rule_.margin(arrival, weights_.v()), example.label);
       learn_arrival(std::move(arrival));
+      tables_.enforce_limits();
     }
     weights_.publish();
   }

@@ -1,6 +1,7 @@
 #include "engine/model/sdca_weights.h"
 
 #include <bit>
+#include <limits>
 #include <numeric>
 
 #include "freshet/error.h"
@@ -18,11 +19,11 @@ constexpr std::uint32_t kMaxPlaces = 1'000'000'000;
 constexpr std::uint32_t kNoPlace = SdcaWeights::kBiasPlace;
 
 std::uint32_t place_of(const float* row) {
-  return std::bit_cast<std::uint32_t>(row[kPlace]) - kFirstFloat;
+  return std::bit_cast<std::uint32_t>(load_shared(row[kPlace])) - kFirstFloat;
 }
 
 void set_place(float* row, std::uint32_t place) {
-  row[kPlace] = std::bit_cast<float>(kFirstFloat + place);
+  store_shared(row[kPlace], std::bit_cast<float>(kFirstFloat + place));
 }
 
 }  // namespace
@@ -35,6 +36,11 @@ SdcaWeights::SdcaWeights(TableSet& tables, const SdcaRule& rule, bool forgets)
 void SdcaWeights::initialize_row(float* row) {
   row[kShrunk] = row[kUnshrunk] = 0;
   set_place(row, kNoPlace);
+}
+
+double SdcaWeights::squared_norm(const float* row) {
+  return place_of(row) == kNoPlace ? sum_of_squares(row + kShrunk, 1)
+                                   : std::numeric_limits<double>::infinity();
 }
 
 std::uint32_t SdcaWeights::acquire(const FeatureKey& key, float* row) {
@@ -68,6 +74,7 @@ void SdcaWeights::free_unused() {
     if (float* row = row_of(place)) {
       write_row(forgets_ ? 0 : v_[place], row);
       set_place(row, kNoPlace);
+      tables_.note_shrunk(owners_[place].table, owners_[place].key);
     }
     v_[place] = 0;
     free_.push_back(place);

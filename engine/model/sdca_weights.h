@@ -24,6 +24,8 @@ class SdcaWeights {
   SdcaWeights(TableSet& tables, const SdcaRule& rule, bool forgets);
 
   static void initialize_row(float* row);
+  // Infinite while the window uses the key, whose row then lags behind v, so that it cannot fade.
+  static double squared_norm(const float* row);
   [[nodiscard]] std::span<double> v() { return v_; }
   [[nodiscard]] std::span<const double> v() const { return v_; }
   [[nodiscard]] const float* bias_row() const { return &bias_; }

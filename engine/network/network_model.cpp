@@ -113,6 +113,7 @@ class NetworkModel final : public Model {
       pass.for_each(lookups.size(), update_rows);
     }
     dense.update(rules_.back(), scale, pass);
+    tables().enforce_limits();
     ++steps_;
   }
 

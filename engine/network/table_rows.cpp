@@ -22,8 +22,9 @@ namespace {
 
 TableRows::TableRows(const Settings& settings)
     : settings_(settings.model.network),
-      tables_(table_policies(settings), row_floats(settings),
-              std::bind_front(&TableRows::initialize, this)) {
+      tables_(make_tables(settings, row_floats(settings),
+                          std::bind_front(&TableRows::initialize, this),
+                          std::bind_front(&TableRows::squared_norm, this))) {
   for (const TableSettings& table : settings.tables) {
     const RowLayout row = layout(table);
     std::vector<Column>& columns = columns_.emplace_back();
@@ -63,6 +64,14 @@ void TableRows::initialize(TableId table, std::uint64_t key, float* row) const {
     initial_values(column.initializer, seed, key, {row + part.offset, part.width});
     initialize_slots(settings_.optimizers[column.optimizer].rule, row, part);
   }
+}
+
+double TableRows::squared_norm(TableId table, const float* row) const {
+  double sum = 0;
+  for (const Column& column : columns_[table]) {
+    sum += sum_of_squares(row + column.part.offset, column.part.width);
+  }
+  return sum;
 }
 
 void TableRows::fetch(std::span<Lookup> lookups, const Pass& pass) {

@@ -49,6 +49,7 @@ class TableRows {
 
   [[nodiscard]] std::vector<std::size_t> row_floats(const Settings& settings) const;
   void initialize(TableId table, std::uint64_t key, float* row) const;
+  [[nodiscard]] double squared_norm(TableId table, const float* row) const;
   void list_keys(std::span<const Lookup> lookups);
   void gather(std::size_t table, Lookup& lookup) const;
   [[nodiscard]] std::span<float* const> drop_waiting(std::size_t table, Lookup& lookup);

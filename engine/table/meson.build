@@ -1,5 +1,7 @@
 library_sources += files(
+  'bloom_filter.cpp',
   'entry_map.cpp',
+  'evictor.cpp',
   'pages.cpp',
   'reclaimer.cpp',
   'row_layout.cpp',

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <set>
 #include <vector>
 
 #include "engine/table/pages.h"
@@ -9,7 +11,8 @@
 
 namespace freshet {
 
-// The memory of rows that are too long to lie beside their keys. They never move.
+// The memory of rows that are too long to lie beside their keys. It fills its first chunks first,
+// and gives a chunk back to the system once that is empty.
 class RowPool {
  public:
   RowPool(std::size_t row_floats, const Reclaimer& reclaimer)
@@ -17,26 +20,44 @@ class RowPool {
 
   // Any thread may call it.
   float* operator[](std::uint32_t number) const {
-    return chunks_[number / kChunkRows] + number % kChunkRows * row_floats_;
+    return starts_[number / kChunkRows] + number % kChunkRows * row_floats_;
   }
 
   std::uint32_t allocate();
   // The row is reused once reclaim() has passed the current epoch.
-  void retire(std::uint32_t number) { retired_.push(reclaimer_.epoch(), number); }
+  void retire(std::uint32_t number);
   void reclaim(std::uint64_t safe_epoch);
+
+  [[nodiscard]] std::size_t live_bytes() const { return live_ * row_floats_ * sizeof(float); }
+  // Whether the live rows are spread over many more chunks than they need.
+  [[nodiscard]] bool sparse() const {
+    return occupied_chunks_ > needed_chunks() + needed_chunks() / 16 + 1;
+  }
+  // If the row lies beyond the chunks that are needed, moves it into them and updates `number`.
+  void compact(std::uint32_t& number);
 
  private:
   static constexpr std::size_t kChunkRows = std::size_t{1} << 16;
   static constexpr std::size_t kMaxRows = std::size_t{1} << 32;
 
+  struct Chunk {
+    std::optional<Pages> memory;
+    std::size_t begun = 0;            // The rows from here on have never been used.
+    std::size_t live = 0;             // Neither retired nor free.
+    std::vector<std::uint16_t> free;  // Among those that are begun.
+  };
+
+  [[nodiscard]] std::size_t needed_chunks() const { return (live_ + kChunkRows - 1) / kChunkRows; }
+
   std::size_t row_floats_;
-  Pages chunk_table_{kMaxRows / kChunkRows * sizeof(float*)};
-  float** chunks_ = reinterpret_cast<float**>(chunk_table_.data());
+  Pages start_table_{kMaxRows / kChunkRows * sizeof(float*)};
+  float** starts_ = reinterpret_cast<float**>(start_table_.data());
 
   const Reclaimer& reclaimer_;
-  std::vector<Pages> memory_;
-  std::size_t allocated_ = 0;
-  std::vector<std::uint32_t> free_;
+  alignas(64) std::vector<Chunk> chunks_;
+  std::set<std::size_t> with_room_;
+  std::size_t live_ = 0;
+  std::size_t occupied_chunks_ = 0;  // Those with a live row.
   RetiredQueue<std::uint32_t> retired_;
 };
 

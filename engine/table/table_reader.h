@@ -60,7 +60,7 @@ class TableReader {
     std::uint64_t word = 0;
     const Entry* entry = tables_.map_.probe(start.segment, start.home, key.table, key.key, word);
     const bool live =
-        word != stamp::kEmpty && !stamp::waiting(word) && !tables_.expired(word, step);
+        word != stamp::kEmpty && !stamp::waiting(word) && !tables_.gone(*entry, word, step);
     return live ? tables_.row_of(*entry) : nullptr;
   }
 

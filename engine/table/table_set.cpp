@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <bit>
 #include <cassert>
+#include <numeric>
 #include <utility>
 
+#include "engine/table/bloom_filter.h"
+#include "engine/table/evictor.h"
 #include "freshet/error.h"
 
 namespace freshet {
@@ -17,6 +20,16 @@ constexpr std::size_t kRoomySlots = 6'250'000;
 // Beside the work on a long row, a roomy map saves little time.
 constexpr std::size_t kRoomyPooledSlots = 2'000'000;
 constexpr std::int64_t kMaxCount = std::numeric_limits<std::uint32_t>::max();
+// Under a memory limit, the map is tight from its smallest size on.
+constexpr std::size_t kRoomyLimitedSlots = 32'768;
+
+// Memory comes and goes in huge pages, and a rebuild holds a few of them twice.
+constexpr std::uint64_t kSlackBytes = 8 << 20;
+
+std::size_t roomy_slots(bool pooled, const SharedPolicy& shared) {
+  if (shared.memory_limit_bytes != 0) return kRoomyLimitedSlots;
+  return pooled ? kRoomyPooledSlots : kRoomySlots;
+}
 
 }  // namespace
 
@@ -25,25 +38,65 @@ TableSet::TableSet(std::span<const TablePolicy> policies, std::size_t row_floats
     : TableSet(policies, std::vector(policies.size(), row_floats), std::move(initializer)) {}
 
 TableSet::TableSet(std::span<const TablePolicy> policies, std::vector<std::size_t> row_floats,
-                   RowInitializer initializer)
+                   RowInitializer initializer, SharedPolicy shared)
     : row_floats_(std::move(row_floats)),
       initializer_(std::move(initializer)),
+      squared_norm_(std::move(shared.squared_norm)),
+      policies_(policies.begin(), policies.end()),
       pooled_(longest_entry(row_floats_) > kCacheLine),
       // An entry with its row never straddles two cache lines.
       map_(policies.size(), pooled_ ? sizeof(Entry) : std::bit_ceil(longest_entry(row_floats_)),
-           pooled_ ? kRoomyPooledSlots : kRoomySlots, reclaimer_),
+           roomy_slots(pooled_, shared), reclaimer_),
       counts_(policies.size()),
-      new_row_(kCacheLine / sizeof(float)) {
+      new_row_(kCacheLine / sizeof(float)),
+      displaced_(policies.size()) {
   assert(policies.size() <= kMaxTables);
   for (const std::size_t floats : row_floats_) {
     if (pooled_) pool_of_.push_back(&pools_.try_emplace(floats, floats, reclaimer_).first->second);
   }
-  for (const TablePolicy& policy : policies) {
-    const bool expires = policy.steps_to_live != 0;
-    thresholds_.push_back(policy.filter_freq);
-    lifetimes_.push_back(expires ? std::min(policy.steps_to_live, kMaxStep) : kMaxStep);
-    keys_expire_ = keys_expire_ || expires;
+  for (TablePolicy& policy : policies_) {
+    filters_.push_back(policy.bloom_keys != 0 ? std::make_unique<BloomFilter>(policy) : nullptr);
+    if (policy.steps_to_live == 0 || policy.steps_to_live > kMaxStep)
+      policy.steps_to_live = kMaxStep;
+    const bool fades = policy.l2_weight_threshold > 0;
+    assert(!fades || (policy.l2_idle_steps > 0 && squared_norm_));
+    safe_steps_.push_back(std::min(policy.steps_to_live, fades ? policy.l2_idle_steps : kMaxStep));
+    keys_expire_ = keys_expire_ || safe_steps_.back() < kMaxStep;
+    keys_fade_ = keys_fade_ || fades;
   }
+  set_limits(shared.memory_limit_bytes);
+}
+
+TableSet::~TableSet() = default;
+
+void TableSet::set_limits(std::uint64_t memory_limit_bytes) {
+  std::uint64_t filter_bytes = 0;
+  std::uint64_t presized_bytes = 0;
+  bool capped = false;
+  for (std::size_t table = 0; table < policies_.size(); ++table) {
+    const TablePolicy& policy = policies_[table];
+    if (filters_[table]) filter_bytes += filters_[table]->bytes();
+    capped = capped || policy.max_capacity != 0;
+    const std::uint64_t keys = policy.max_capacity == 0
+                                   ? policy.init_capacity
+                                   : std::min(policy.init_capacity, policy.max_capacity);
+    presized_keys_ += keys;
+    presized_bytes += keys * (Evictor::key_bytes(map_.slot_bytes()) +
+                              (pooled_ ? row_floats_[table] * sizeof(float) : 0));
+  }
+  std::optional<std::uint64_t> key_budget;
+  if (memory_limit_bytes != 0) {
+    const std::uint64_t fixed_bytes = filter_bytes + std::min(kSlackBytes, memory_limit_bytes / 4);
+    if (fixed_bytes + presized_bytes >= memory_limit_bytes) {
+      throw ConfigError(
+          fmt::format("memory_limit_mb leaves no room for keys beside the {} MB that bloom_filter "
+                      "and init_capacity take",
+                      (filter_bytes + presized_bytes) >> 20));
+    }
+    key_budget = memory_limit_bytes - fixed_bytes;
+  }
+  if (capped || key_budget) evictor_ = std::make_unique<Evictor>(*this, policies_, key_budget);
+  map_.reserve(presized_keys_);
 }
 
 void TableSet::set_step(std::uint64_t step) {
@@ -55,48 +108,62 @@ void TableSet::set_step(std::uint64_t step) {
 float* TableSet::touch(const FeatureKey& key) {
   const std::uint64_t hash = map_.hasher()(key.table, key.key);
   Entry* entry = map_.find(key.table, key.key, hash);
-  if (entry->stamp == stamp::kEmpty) {
-    if (map_.make_room(hash, live_)) entry = map_.find(key.table, key.key, hash);
-    entry->key = key.key;
-  } else if (entry->count != 0) {
+  if (entry->count != 0) {
     preserve(*entry);
-    if (expired(entry->stamp, step())) evict(*entry);
+    if (gone(*entry, entry->stamp, step())) evict(*entry);
   }
 
-  bool waiting = stamp::waiting(entry->stamp);
-  if (entry->count == 0) {
-    waiting = true;
+  const std::uint32_t threshold = policies_[key.table].filter_freq;
+  const bool added = entry->count == 0;
+  std::uint64_t count = std::uint64_t{entry->count} + key.occurrences;
+  if (added) {
+    if (BloomFilter* filter = filters_[key.table].get()) {
+      count = filter->add(key.key, key.occurrences, step());
+      if (count < threshold) return nullptr;
+    }
+    if (entry->stamp == stamp::kEmpty) {
+      if (map_.make_room(hash, planned_keys())) entry = map_.find(key.table, key.key, hash);
+      entry->key = key.key;
+    }
     ++counts_[key.table].waiting;
     ++live_;
     ++keys_added_;
   }
-  entry->count =
-      static_cast<std::uint32_t>(std::min(std::int64_t{entry->count} + key.occurrences, kMaxCount));
-  if (waiting && entry->count >= thresholds_[key.table]) {
+  entry->count = static_cast<std::uint32_t>(std::min<std::uint64_t>(count, kMaxCount));
+  bool waiting = added || stamp::waiting(entry->stamp);
+  if (waiting && count >= threshold) {
     admit(*entry, key.table);
     waiting = false;
   }
   entry->store_stamp(
       stamp::make(step(), mark_ | stamp::kChanged | (waiting ? stamp::kWaiting : 0), key.table));
+  if (added && evictor_) evictor_->note_added(*entry);
   return waiting ? nullptr : row_of(*entry);
 }
 
 float* TableSet::find(TableId table, std::uint64_t key) const {
-  const Entry& entry = *map_.find(table, key, map_.hasher()(table, key));
+  const Entry& entry = entry_of(table, key);
   return has_live_row(entry) ? row_of(entry) : nullptr;
 }
 
 std::uint32_t TableSet::count(TableId table, std::uint64_t key) const {
-  const Entry& entry = *map_.find(table, key, map_.hasher()(table, key));
-  return entry.count == 0 || expired(entry.stamp, step()) ? 0 : entry.count;
+  const Entry& entry = entry_of(table, key);
+  return entry.count == 0 || gone(entry, entry.stamp, step()) ? 0 : entry.count;
 }
 
 float* TableSet::edit(TableId table, std::uint64_t key) {
-  Entry& entry = *map_.find(table, key, map_.hasher()(table, key));
+  Entry& entry = entry_of(table, key);
   if (!has_live_row(entry)) return nullptr;
   preserve(entry);
   entry.store_stamp(entry.stamp | stamp::kChanged);
   return row_of(entry);
+}
+
+void TableSet::note_shrunk(TableId table, std::uint64_t key) {
+  if (policies_[table].l2_weight_threshold <= 0) return;
+  Entry& entry = entry_of(table, key);
+  if (gone(entry, entry.stamp, step())) return evict(entry);
+  if (evictor_) evictor_->note_edited(entry);
 }
 
 void TableSet::restore(TableId table, std::span<const std::int64_t> keys,
@@ -117,7 +184,7 @@ void TableSet::restore(TableId table, std::span<const std::int64_t> keys,
       float* row = row_of(entry);
       for (std::size_t j = 0; j < floats; ++j) row[j] = rows[i * floats + j];
     }
-    if (!map_.load(entry, live_)) {
+    if (!map_.load(entry, planned_keys())) {
       throw Error(fmt::format("key {} is stored twice in one table", keys[i]));
     }
     ++(rows.empty() ? counts_[table].waiting : counts_[table].admitted);
@@ -126,9 +193,8 @@ void TableSet::restore(TableId table, std::span<const std::int64_t> keys,
 }
 
 void TableSet::for_each_row(const std::function<void(TableId, std::uint64_t, float*)>& visit) {
-  Cursor cursor;
   std::size_t slots = std::numeric_limits<std::size_t>::max();
-  scan(cursor, slots, [&](Entry& entry) {
+  MapScan().advance(map_, slots, [&](Entry& entry) {
     if (!stamp::waiting(entry.stamp)) visit(stamp::table(entry.stamp), entry.key, row_of(entry));
   });
 }
@@ -137,23 +203,22 @@ bool TableSet::sweep(std::size_t slots) {
   const std::uint64_t now = step();
   const std::size_t budget = slots;
   while (slots > 0 && keys_expire_ && swept_at_ < now) {
-    if (sweep_cursor_.memory == nullptr) sweep_began_ = now;
-    const bool finished = scan(sweep_cursor_, slots, [&](Entry& entry) {
-      if (!expired(entry.stamp, now)) return;
-      preserve(entry);
-      evict(entry);
+    if (!sweep_scan_.begun()) sweep_began_ = now;
+    const bool finished = sweep_scan_.advance(map_, slots, [&](Entry& entry) {
+      if (gone(entry, entry.stamp, now)) evict(entry);
     });
     if (finished) swept_at_ = sweep_began_;
   }
   bool untidy = false;
   for (std::size_t done = 0; done < budget; done += map_.segments()[0].slots) {
-    untidy = map_.tidy(live_);
+    untidy = map_.tidy(planned_keys());
     if (!untidy) break;
   }
+  compact_rows(budget);
   const std::uint64_t safe_epoch = reclaimer_.advance();
   map_.reclaim(safe_epoch);
   for (auto& [floats, pool] : pools_) pool.reclaim(safe_epoch);
-  return untidy || (keys_expire_ && swept_at_ < now);
+  return untidy || compaction_scan_.begun() || (keys_expire_ && swept_at_ < now);
 }
 
 void TableSet::begin_snapshot(Capture capture, Extent extent) {
@@ -165,15 +230,29 @@ void TableSet::begin_snapshot(Capture capture, Extent extent) {
 }
 
 bool TableSet::continue_snapshot(std::size_t slots) {
-  if (capture_ && scan(snapshot_cursor_, slots, [&](Entry& entry) { preserve(entry); })) {
+  if (capture_ && snapshot_scan_.advance(map_, slots, [&](Entry& entry) { preserve(entry); })) {
     capture_ = nullptr;
   }
   return capture_ != nullptr;
 }
 
-std::vector<std::uint32_t> TableSet::filter_state(TableId /*table*/) const { return {}; }
+// The number of keys displaced, then the Bloom filter.
+std::vector<std::uint32_t> TableSet::filter_state(TableId table) const {
+  std::vector<std::uint32_t> state;
+  if (displaced_[table] != 0 || filters_[table]) append_wide(state, displaced_[table]);
+  if (filters_[table]) filters_[table]->save(state);
+  return state;
+}
 
-void TableSet::restore_filter_state(TableId /*table*/, std::span<const std::uint32_t> /*state*/) {}
+void TableSet::restore_filter_state(TableId table, std::span<const std::uint32_t> state) {
+  if (state.size() < 2) return;
+  displaced_[table] = take_wide(state);
+  if (filters_[table]) filters_[table]->restore(state);
+}
+
+std::uint64_t TableSet::keys_displaced() const {
+  return std::reduce(displaced_.begin(), displaced_.end());
+}
 
 KeyCounts TableSet::total_counts() const {
   KeyCounts total;
@@ -182,6 +261,14 @@ KeyCounts TableSet::total_counts() const {
     total.waiting += table.waiting;
   }
   return total;
+}
+
+std::uint64_t TableSet::last_step(const Entry& entry, std::uint64_t word) const {
+  const TableId table = stamp::table(word);
+  const TablePolicy& policy = policies_[table];
+  const bool small = policy.l2_weight_threshold > 0 && !stamp::waiting(word) &&
+                     squared_norm_(table, row_of(entry)) / 2 < policy.l2_weight_threshold;
+  return stamp::version(word) + (small ? safe_steps_[table] : policy.steps_to_live);
 }
 
 void TableSet::admit(Entry& entry, TableId table) {
@@ -200,7 +287,18 @@ void TableSet::admit(Entry& entry, TableId table) {
   ++counts_[table].admitted;
 }
 
+void TableSet::run_evictor() { evictor_->enforce(); }
+
+void TableSet::displace(Entry& entry) {
+  if (!gone(entry, entry.stamp, step())) ++displaced_[stamp::table(entry.stamp)];
+  evict(entry);
+}
+
 void TableSet::evict(Entry& entry) {
+  preserve(entry);
+  if (lists_removals_ && !expired(entry.stamp, step())) {
+    removals_.push_back({stamp::table(entry.stamp), entry.key});
+  }
   const bool waiting = stamp::waiting(entry.stamp);
   KeyCounts& counts = counts_[stamp::table(entry.stamp)];
   --(waiting ? counts.waiting : counts.admitted);
@@ -210,39 +308,26 @@ void TableSet::evict(Entry& entry) {
   if (pooled_ && !waiting) pool_of_[stamp::table(entry.stamp)]->retire(entry.row_number);
 }
 
-// Settles what the snapshot is owed by an entry, before the entry changes.
-void TableSet::capture(Entry& entry) {
-  const bool wanted = extent_ == Extent::kAll || (entry.stamp & stamp::kChanged) != 0;
-  if (wanted && !expired(entry.stamp, snapshot_step_)) {
-    capture_(entry, stamp::waiting(entry.stamp) ? nullptr : row_of(entry));
-  }
-  entry.store_stamp((entry.stamp ^ stamp::kMark) & ~stamp::kChanged);
+// Empties the last chunks of the pools, once rows are few enough to leave them.
+void TableSet::compact_rows(std::size_t slots) {
+  const auto sparse = [](const auto& item) { return item.second.sparse(); };
+  if (!compaction_scan_.begun() && std::ranges::none_of(pools_, sparse)) return;
+  compaction_scan_.advance(map_, slots, [&](Entry& entry) {
+    if (!stamp::waiting(entry.stamp))
+      pool_of_[stamp::table(entry.stamp)]->compact(entry.row_number);
+  });
 }
 
-// Visits the keys that are not evicted, using up `slots`. Returns whether the pass is complete.
-template <class Visit>
-bool TableSet::scan(Cursor& cursor, std::size_t& slots, Visit visit) {
-  constexpr std::size_t kRun = 64;
-  while (slots > 0) {
-    const EntryMap::Segment segment = map_.segments()[cursor.segment];
-    if (std::exchange(cursor.memory, segment.begin) != segment.begin) cursor.slot = 0;
-    // Empty slots come at random, so a bit mask passes them faster than a branch.
-    const std::size_t run = std::min(kRun, segment.slots - cursor.slot);
-    std::uint64_t filled = 0;
-    for (std::size_t i = 0; i < run; ++i) {
-      filled |= std::uint64_t{map_.slot(segment, cursor.slot + i).count != 0} << i;
+// Settles what the snapshot is owed by an entry, before the entry changes.
+void TableSet::capture(Entry& entry) {
+  if (!gone(entry, entry.stamp, snapshot_step_)) {
+    if (extent_ == Extent::kAll || (entry.stamp & stamp::kChanged) != 0) {
+      capture_(entry, stamp::waiting(entry.stamp) ? nullptr : row_of(entry));
     }
-    for (; filled != 0; filled &= filled - 1) {
-      visit(map_.slot(segment, cursor.slot + std::countr_zero(filled)));
-    }
-    slots -= std::min(slots, run);
-    cursor.slot += run;
-    if (cursor.slot == segment.slots && ++cursor.segment == EntryMap::kSegments) {
-      cursor = {};
-      return true;
-    }
+  } else if (extent_ == Extent::kChanged && !expired(entry.stamp, snapshot_step_)) {
+    capture_({entry.key, entry.stamp | stamp::kWaiting, 0, {}}, nullptr);
   }
-  return false;
+  entry.store_stamp((entry.stamp ^ stamp::kMark) & ~stamp::kChanged);
 }
 
 }  // namespace freshet

@@ -5,21 +5,22 @@
 #include <functional>
 #include <limits>
 #include <map>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "engine/table/entry.h"
 #include "engine/table/entry_map.h"
+#include "engine/table/map_scan.h"
 #include "engine/table/reclaimer.h"
 #include "engine/table/row_pool.h"
+#include "engine/table/table_policy.h"
 
 namespace freshet {
 
-struct TablePolicy {
-  std::uint32_t filter_freq = 0;    // Occurrences before a key gets a row.
-  std::uint64_t steps_to_live = 0;  // A key untouched for longer is gone. 0: never.
-};
+class BloomFilter;
+class Evictor;
 
 struct KeyCounts {
   std::uint64_t admitted = 0;
@@ -45,22 +46,25 @@ class TableSet {
 
   TableSet(std::span<const TablePolicy> policies, std::size_t row_floats,
            RowInitializer initializer);
-  // With a row size for each table.
+  // With a row size for each table. Throws ConfigError if the memory limit leaves no room for keys.
   TableSet(std::span<const TablePolicy> policies, std::vector<std::size_t> row_floats,
-           RowInitializer initializer);
+           RowInitializer initializer, SharedPolicy shared = {});
+  TableSet(const TableSet&) = delete;
+  TableSet& operator=(const TableSet&) = delete;
+  ~TableSet();
 
   // By table.
   [[nodiscard]] std::span<const std::size_t> row_floats() const { return row_floats_; }
 
-  // Keys expire at the step itself, however much later their memory is swept.
+  // Keys expire or fade at the step itself, however much later their memory is swept.
   [[nodiscard]] std::uint64_t step() const { return step_.load(std::memory_order_relaxed); }
   void advance_to(std::uint64_t step) {
     if (step != this->step()) set_step(step);
   }
 
   // Counts the key's occurrences, admits it if that meets the filter, and renews its lifetime.
-  // Returns its row, or null while it waits. A short row moves when any key is added, or on a
-  // sweep; TableWalk deals with that, and is faster.
+  // Returns its row, or null while it waits. Any row may move on a sweep, and a short one when
+  // any key is added; TableWalk deals with that, and is faster.
   float* touch(const FeatureKey& key);
   // The row of a live key, or null. It changes nothing.
   [[nodiscard]] float* find(TableId table, std::uint64_t key) const;
@@ -68,6 +72,13 @@ class TableSet {
   [[nodiscard]] std::uint32_t count(TableId table, std::uint64_t key) const;
   // Like find(), for a row that is about to change without being touched.
   float* edit(TableId table, std::uint64_t key);
+  // Call it after an edit that may have taken the row below `l2_weight_threshold`.
+  void note_shrunk(TableId table, std::uint64_t key);
+  // Evicts the stalest keys until every limit is met. Call it after each update, with no row held.
+  void enforce_limits() {
+    if (evictor_) [[unlikely]]
+      run_evictor();
+  }
   void prefetch(TableId table, std::uint64_t key) const {
     __builtin_prefetch(map_.home(table, key), 1);
   }
@@ -81,14 +92,15 @@ class TableSet {
   // Likewise. It visits every key that has a row.
   void for_each_row(const std::function<void(TableId, std::uint64_t key, float* row)>& visit);
 
-  // Evicts the expired keys among about this many slots, and frees what memory it can. Returns
-  // whether there is more to do.
+  // Evicts the keys that are gone among about this many slots, and frees what memory it can.
+  // Returns whether there is more to do.
   bool sweep(std::size_t slots);
 
   // Starts to pass every key that is live now to `capture`, once, as it is now. Training may go
   // on: an entry is passed before its first change, and continue_snapshot() finds the others.
   // kChanged passes only those that were touched or edited since the last snapshot began, or else
-  // since they were restored.
+  // since they were restored. It also passes each key that has faded but is not yet evicted, and
+  // so not yet among the removals, as a waiting entry with a count of 0.
   void begin_snapshot(Capture capture, Extent extent = Extent::kAll);
   // Looks at about this many slots. Returns whether the snapshot is still unfinished.
   bool continue_snapshot(std::size_t slots);
@@ -103,31 +115,38 @@ class TableSet {
   [[nodiscard]] std::vector<std::uint32_t> filter_state(TableId table) const;
   void restore_filter_state(TableId table, std::span<const std::uint32_t> state);
 
-  // They include expired keys until sweep() has returned false.
+  // They include keys that are gone until sweep() has returned false.
   [[nodiscard]] KeyCounts counts(TableId table) const { return counts_[table]; }
   [[nodiscard]] KeyCounts total_counts() const;
 
   // How many keys have ever been added. Less the live ones, that is the number evicted.
   [[nodiscard]] std::uint64_t keys_added() const { return keys_added_; }
   void set_keys_added(std::uint64_t keys) { keys_added_ = keys; }
+  // How many of those evicted were live keys that made way under a limit.
+  [[nodiscard]] std::uint64_t keys_displaced() const;
 
  private:
+  friend class Evictor;
   friend class TableReader;
   friend class TableWalk;
 
-  // A place in a pass over all slots. If its segment is rebuilt, it begins that segment again.
-  struct Cursor {
-    std::size_t segment = 0;
-    std::size_t slot = 0;
-    const std::byte* memory = nullptr;
-  };
-
+  [[nodiscard]] Entry& entry_of(TableId table, std::uint64_t key) const {
+    return *map_.find(table, key, map_.hasher()(table, key));
+  }
+  // The last step at which the entry is live, unless it changes. `word` is its stamp.
+  [[nodiscard]] std::uint64_t last_step(const Entry& entry, std::uint64_t word) const;
+  // Whether it has expired or faded.
+  [[nodiscard]] bool gone(const Entry& entry, std::uint64_t word, std::uint64_t step) const {
+    return stamp::version(word) + safe_steps_[stamp::table(word)] < step &&
+           (!keys_fade_ || last_step(entry, word) < step);
+  }
   [[nodiscard]] bool expired(std::uint64_t word, std::uint64_t step) const {
-    return stamp::version(word) + lifetimes_[stamp::table(word)] < step;
+    return stamp::version(word) + policies_[stamp::table(word)].steps_to_live < step;
   }
   [[nodiscard]] bool has_live_row(const Entry& entry) const {
-    return entry.count != 0 && !stamp::waiting(entry.stamp) && !expired(entry.stamp, step());
+    return entry.count != 0 && !stamp::waiting(entry.stamp) && !gone(entry, entry.stamp, step());
   }
+  [[nodiscard]] std::size_t planned_keys() const { return std::max(live_, presized_keys_); }
   // Of an entry that has one.
   [[nodiscard]] float* row_of(const Entry& entry) const {
     if (pooled_) {
@@ -136,21 +155,25 @@ class TableSet {
     }
     return const_cast<float*>(entry.inline_row());
   }
+  void set_limits(std::uint64_t memory_limit_bytes);
   void set_step(std::uint64_t step);
   void admit(Entry& entry, TableId table);
+  void run_evictor();
+  void displace(Entry& entry);
   void evict(Entry& entry);
+  void compact_rows(std::size_t slots);
   void preserve(Entry& entry) {
     if ((entry.stamp & stamp::kMark) != mark_) capture(entry);
   }
   void capture(Entry& entry);
-  template <class Visit>
-  bool scan(Cursor& cursor, std::size_t& slots, Visit visit);
 
   std::vector<std::size_t> row_floats_;
   RowInitializer initializer_;
-  std::vector<std::uint32_t> thresholds_;
-  std::vector<std::uint64_t> lifetimes_;
-  bool keys_expire_ = false;
+  SquaredNorm squared_norm_;
+  std::vector<TablePolicy> policies_;      // With kMaxStep for a lifetime that has no end.
+  std::vector<std::uint64_t> safe_steps_;  // By table: how long any key may be idle and stay live.
+  bool keys_expire_ = false;               // Or fade.
+  bool keys_fade_ = false;
   mutable Reclaimer reclaimer_;
   bool pooled_;
   std::map<std::size_t, RowPool> pools_;  // By row size.
@@ -162,10 +185,15 @@ class TableSet {
   std::size_t live_ = 0;
   std::uint64_t keys_added_ = 0;
   std::vector<float> new_row_;
+  std::size_t presized_keys_ = 0;
+  std::vector<std::unique_ptr<BloomFilter>> filters_;  // By table; null if it has none.
+  std::unique_ptr<Evictor> evictor_;                   // Null without a limit.
+  std::vector<std::uint64_t> displaced_;               // By table.
 
-  Cursor sweep_cursor_;
+  MapScan compaction_scan_;
+  MapScan sweep_scan_;
   std::uint64_t sweep_began_ = 0;  // The step at which the current pass began.
-  std::uint64_t swept_at_ = 0;     // Every key that had expired by this step is evicted.
+  std::uint64_t swept_at_ = 0;     // Every key that was gone by this step is evicted.
 
   // An entry whose mark differs from this one is still owed to the snapshot.
   std::uint64_t mark_ = 0;
@@ -173,7 +201,7 @@ class TableSet {
   Extent extent_ = Extent::kAll;
   bool lists_removals_ = false;
   std::vector<Removal> removals_;
-  Cursor snapshot_cursor_;
+  MapScan snapshot_scan_;
   std::uint64_t snapshot_step_ = 0;
 };
 

@@ -77,7 +77,7 @@ class TableWalk {
   // often lies a cache line further on, and the rest of the loop hides the wait for it.
   template <bool kExpires>
   [[gnu::always_inline]] std::uint64_t touch_plain(std::size_t count, float** rows, float* values) {
-    const std::uint64_t* lifetimes = tables_.lifetimes_.data();
+    const std::uint64_t* safe_steps = tables_.safe_steps_.data();
     const std::uint64_t current = stamp::make(tables_.step(), tables_.mark_ | stamp::kChanged, 0);
     const FeatureKey* key = &keys_[next_];
     Entry* const* homes = &homes_[next_ % kRing];
@@ -91,7 +91,7 @@ class TableWalk {
       if (entry.key != key->key ||
           static_cast<std::uint16_t>(entry.stamp) != static_cast<std::uint16_t>(renewed) ||
           (kExpires &&
-           stamp::version(entry.stamp) + lifetimes[key->table] < stamp::version(current)) ||
+           stamp::version(entry.stamp) + safe_steps[key->table] < stamp::version(current)) ||
           __builtin_add_overflow(entry.count, std::uint32_t{key->occurrences}, &seen))
           [[unlikely]] {
         __builtin_prefetch(reinterpret_cast<const std::byte*>(&entry) + kCacheLine, 1);

@@ -30,6 +30,7 @@ struct Metrics {
   std::uint64_t keys = 0;
   std::uint64_t waiting_keys = 0;
   std::uint64_t evicted_keys = 0;
+  std::uint64_t displaced_keys = 0;  // Those of them that max_capacity or memory_limit_mb evicted.
 
   std::uint64_t step = 0;
   std::int64_t stream_time_ms = 0;

@@ -133,11 +133,11 @@ TEST_P(Tables, AgreeWithAPlainMap) {
     for (const auto& [name, occurrences] : distinct) {
       keys.push_back({name.second, 1, name.first, occurrences});
       State& state = expected[name];
-      const auto [filter, lifetime] = policies[name.first];
-      if (lifetime != 0 && step - state.version > lifetime) state = {};
+      const TablePolicy& policy = policies[name.first];
+      if (policy.steps_to_live != 0 && step - state.version > policy.steps_to_live) state = {};
       state.count += occurrences;
       state.version = step;
-      if (state.count < filter) continue;
+      if (state.count < policy.filter_freq) continue;
       if (!state.last_value) state.last_value = initial_value(name.first, name.second);
       admitted.push_back(&state);
     }
