@@ -20,7 +20,7 @@ std::span<const TableReader::Found> TableReader::fetch_rows(std::span<const Feat
   }
   std::size_t count = 0;
   for (std::uint32_t at = 0; at < block.size(); ++at) {
-    const float* row = row_from(starts_[at], block[at], step);
+    const float* row = row_from<true>(starts_[at], block[at], step);
     if (row == nullptr) continue;
     const std::size_t floats = std::min(floats_read_, tables_.row_floats_[block[at].table]);
     found_[count++] = {row, static_cast<std::uint32_t>(floats), at};

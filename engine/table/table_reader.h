@@ -30,7 +30,7 @@ class TableReader {
   template <class Visit>
   void look_up(std::span<const FeatureKey> keys, Visit visit) {
     const std::scoped_lock reading(reader_);
-    if (tables_.pooled_) return look_up_pooled(keys, visit);
+    if (tables_.pooled_ || tables_.keys_fade_) return look_up_in_blocks(keys, visit);
     look_up_inline(keys, visit);
   }
 
@@ -54,14 +54,15 @@ class TableReader {
     start.home = start.segment.home(hash, map.slot_bytes());
   }
 
-  // Null if the key has none.
+  // Null if the key has none. Without `kMayFade` it makes no call, which keeps a loop in registers.
+  template <bool kMayFade>
   [[nodiscard]] const float* row_from(const Start& start, const FeatureKey& key,
                                       std::uint64_t step) const {
     std::uint64_t word = 0;
     const Entry* entry = tables_.map_.probe(start.segment, start.home, key.table, key.key, word);
-    const bool live =
-        word != stamp::kEmpty && !stamp::waiting(word) && !tables_.gone(*entry, word, step);
-    return live ? tables_.row_of(*entry) : nullptr;
+    if (word == stamp::kEmpty || stamp::waiting(word)) return nullptr;
+    const bool gone = kMayFade ? tables_.gone(*entry, word, step) : tables_.may_be_gone(word, step);
+    return gone ? nullptr : tables_.row_of(*entry);
   }
 
   template <class Visit>
@@ -75,7 +76,7 @@ class TableReader {
     };
     for (std::size_t at = 0; at < std::min(kLead, keys.size()); ++at) prefetch(at);
     for (std::size_t at = 0; at < keys.size(); ++at) {
-      if (const float* row = row_from(starts_[at % kLead], keys[at], step)) visit(at, row);
+      if (const float* row = row_from<false>(starts_[at % kLead], keys[at], step)) visit(at, row);
       if (at + kLead < keys.size()) prefetch(at + kLead);
     }
   }
@@ -83,7 +84,7 @@ class TableReader {
   // Keys go through each stage in blocks. In a large table a prefetch also misses the TLB, and
   // those misses overlap only if the prefetches come close together.
   template <class Visit>
-  void look_up_pooled(std::span<const FeatureKey> keys, Visit visit) {
+  void look_up_in_blocks(std::span<const FeatureKey> keys, Visit visit) {
     const std::uint64_t step = tables_.step();
     for (std::size_t first = 0; first < keys.size(); first += kLead) {
       const auto block = keys.subspan(first, std::min(kLead, keys.size() - first));

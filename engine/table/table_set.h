@@ -135,10 +135,15 @@ class TableSet {
   }
   // The last step at which the entry is live, unless it changes. `word` is its stamp.
   [[nodiscard]] std::uint64_t last_step(const Entry& entry, std::uint64_t word) const;
+  // Where no key fades, that is the same as gone().
+  [[nodiscard]] bool may_be_gone(std::uint64_t word, std::uint64_t step) const {
+    return stamp::version(word) + safe_steps_[stamp::table(word)] < step;
+  }
   // Whether it has expired or faded.
   [[nodiscard]] bool gone(const Entry& entry, std::uint64_t word, std::uint64_t step) const {
-    return stamp::version(word) + safe_steps_[stamp::table(word)] < step &&
-           (!keys_fade_ || last_step(entry, word) < step);
+    if (!may_be_gone(word, step)) [[likely]]
+      return false;
+    return !keys_fade_ || last_step(entry, word) < step;
   }
   [[nodiscard]] bool expired(std::uint64_t word, std::uint64_t step) const {
     return stamp::version(word) + policies_[stamp::table(word)].steps_to_live < step;

@@ -62,7 +62,7 @@ class BoundedJobs : public JobFixture, public ::testing::WithParamInterface<Name
   // records, and expects the same model.
   Metrics train_both_ways(const std::string& more, std::size_t stop_at) {
     model_ = fmt::format("whole{}", ++others_);
-    const Metrics metrics = train(to_csv(clicks_), more, 1);
+    Metrics metrics = train(to_csv(clicks_), more, 1);
     const std::string expected = bits();
     model_ = fmt::format("broken{}", others_);
     const std::string saving = more + " train_config { save_checkpoints_steps: 10 }";
