@@ -132,6 +132,7 @@ void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
     const PerLane<float> gradients = head.learn(margins, example);
     update_rows(rows, values, count, gradients, head.labels().step_unit(), Dither(head.noise()),
                 walk);
+    learner.tables.enforce_limits();
   }
 }
 
