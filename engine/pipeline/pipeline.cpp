@@ -59,7 +59,8 @@ class Pipeline::Ring {
         consumer_wakeup_.wait(lock);
       } else if (!reading_ || records_allowed_ == 0) {
         return failure_ ? Status::kFailed : Status::kEnded;
-      } else if (std::exchange(woken_, false) || max_wait.count() == 0 ||
+      } else if (max_wait.count() == 0 ||  // A poll leaves a wake-up for the wait that follows.
+                 std::exchange(woken_, false) ||
                  consumer_wakeup_.wait_until(lock, deadline) == std::cv_status::timeout) {
         return Status::kIdle;
       }
