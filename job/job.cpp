@@ -141,6 +141,7 @@ class Job::Impl {
       if (!live_->settings().train.fine_tune_checkpoint.empty()) start_warm();
       return;
     }
+    checkpoint->report_damage(options_.log);
     const Manifest& manifest = checkpoint->manifest();
     const bool same_config = manifest.config == settings.stored_text;
     Restart restart;
@@ -150,10 +151,11 @@ class Job::Impl {
     }
     progress_ = manifest.progress;
     board_.durable_positions = progress_.positions;
-    board_.records_saved = same_config ? 0 : -1;
+    board_.records_saved = same_config && checkpoint->deltas() == 0 ? 0 : -1;
     options_.log(LogLevel::kInfo, fmt::format("resuming from {}, after {} examples",
                                               checkpoint->prefix().string(), progress_.examples()));
     live_ = std::make_shared<LiveModel>(std::move(settings), &*checkpoint, restart.conversion);
+    checkpoint->set_damage_aside(*dir_, options_.log);
     for (const std::string& change : restart.changes) options_.log(LogLevel::kInfo, change);
   }
 

@@ -50,6 +50,17 @@ std::string variables_of(const TableSettings& table) {
   return names;
 }
 
+std::string inputs_of(const FeatureSettings& feature, const DataSettings& data) {
+  std::vector<std::string> names;
+  for (const FieldId input : feature.inputs) names.push_back(quote(data.fields[input].name));
+  return fmt::format("{}", fmt::join(names, " and "));
+}
+
+std::string label_of(const DataSettings& data) {
+  const std::string column = quote(data.fields[data.label].name);
+  return data.positive_label ? column + " = " + quote(*data.positive_label) : column;
+}
+
 // The features whose vectors go side by side into the first layer.
 std::string layer_inputs(const Settings& settings) {
   const NetworkSettings& network = settings.model.network;
@@ -80,6 +91,8 @@ void compare_features(const Settings& before, const Settings& now, Comparison& c
     const auto node = current.extract(old.name);
     comparison.require_same(name, describe(old, before),
                             node ? describe(*node.mapped(), now) : "gone");
+    comparison.note("the input of " + name, inputs_of(old, before.data),
+                    inputs_of(*node.mapped(), now.data));
     if (old.table == kNoTable) continue;
     const TableSettings& old_table = before.tables[old.table];
     const TableSettings& table = now.tables[node.mapped()->table];
@@ -125,6 +138,12 @@ Restart plan_restart(const Settings& before, const Settings& now, const Tensors&
   compare_features(before, now, comparison);
   std::optional<Conversion> conversion = compare_optimizers(before, now, saved, comparison);
   comparison.note("a step", describe_step(before), describe_step(now));
+  comparison.note("the label", label_of(before.data), label_of(now.data));
+  comparison.note("batch_size", before.data.batch_size, now.data.batch_size);
+  if (comparison.changes.empty() && before.stored_text != now.stored_text) {
+    comparison.changes.emplace_back(
+        "the config differs from the checkpoint's; the new one applies");
+  }
   return {std::move(comparison.changes), std::move(conversion)};
 }
 

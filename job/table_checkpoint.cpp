@@ -22,6 +22,7 @@ void require_same(const Checkpoint& checkpoint, std::string_view what, const Val
 }
 
 const StoredTable& table_named(const std::string& name, const Checkpoint& checkpoint) {
+  checkpoint.require_no_damage();  // A table has no log in which to say that it went back.
   const Manifest& manifest = checkpoint.manifest();
   if (!manifest.config.empty() || manifest.tables.size() != 1) {
     throw ConfigError(checkpoint.prefix().string() + " is a job's checkpoint, not a table's");

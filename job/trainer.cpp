@@ -203,14 +203,16 @@ bool Trainer::tend_checkpoints(std::size_t entries) {
     board_.records_consumed = records_;
     requested = board_.records_to_save > board_.records_saved && records_ >= board_.records_to_save;
   }
-  if (unsaved_ && !checkpoints_.busy() && (requested || checkpoints_.due())) begin_save();
+  if (!checkpoints_.busy() && ((unsaved_ && requested) || checkpoints_.due(unsaved_))) {
+    begin_save(/*full=*/false);
+  }
   return checkpoints_.pump(entries);
 }
 
-void Trainer::begin_save() {
+void Trainer::begin_save(bool full) {
   report_waiting();
   tally_.flush();
-  checkpoints_.begin();
+  checkpoints_.begin(full);
   records_in_save_ = records_;
   unsaved_ = false;
 }
@@ -238,10 +240,11 @@ void Trainer::end_save(const SaveResult& result) {
   board_.changed.notify_all();
 }
 
+// A job leaves a full checkpoint behind, since other programs do not read deltas.
 void Trainer::save_now() {
   if (checkpoints_.busy()) end_save(checkpoints_.finish());
-  if (!unsaved_) return;
-  begin_save();
+  if (!unsaved_ && !checkpoints_.ends_in_delta()) return;
+  begin_save(/*full=*/true);
   const SaveResult result = checkpoints_.finish();
   if (!result.failure.empty()) throw Error(result.failure);
   end_save(result);

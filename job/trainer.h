@@ -48,7 +48,7 @@ class Trainer {
   void report_waiting();
   void settle();
   bool tend_checkpoints(std::size_t entries);
-  void begin_save();
+  void begin_save(bool full);
   void end_save(const SaveResult& result);
   void save_now();
   void publish();

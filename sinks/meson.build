@@ -1,4 +1,5 @@
 library_sources += files(
+  'checkpoint/chain.cpp',
   'checkpoint/checkpoint.cpp',
   'checkpoint/checkpoint_sink.cpp',
   'checkpoint/ev_reader.cpp',
@@ -7,6 +8,7 @@ library_sources += files(
   'checkpoint/import_tables.cpp',
   'checkpoint/import_tensors.cpp',
   'checkpoint/manifest.cpp',
+  'checkpoint/save_schedule.cpp',
   'checkpoint/stored_variable.cpp',
   'checkpoint/warm_start.cpp',
   'output_file.cpp',

@@ -96,6 +96,29 @@ void read_linear(const ConfigDocument& document, std::span<const FeatureOrigin> 
   refuse_network_fields(document);
 }
 
+double read_secs(const ConfigDocument& document, const ConfigField& field, double secs) {
+  document.require(secs >= 0 && secs <= kMaxSaveSecs, field,
+                   "must be a positive number of seconds");
+  return secs;
+}
+
+// An interval of 0 is none.
+template <class T>
+T shorter(T first, T second) {
+  return first == 0 || second == 0 ? first + second : std::min(first, second);
+}
+
+// One delta holds both the sparse and the dense variables, since they must be of one instant.
+void read_deltas(const ConfigDocument& document, const proto::IncrementalSave& config,
+                 TrainSettings& train) {
+  train.delta_steps = shorter(config.sparse_save_steps(), config.dense_save_steps());
+  train.delta_secs =
+      shorter(read_secs(document, {config, "sparse_save_secs"}, config.sparse_save_secs()),
+              read_secs(document, {config, "dense_save_secs"}, config.dense_save_secs()));
+  document.require(train.delta_steps > 0 || train.delta_secs > 0, {config},
+                   "needs an interval, such as sparse_save_secs or sparse_save_steps");
+}
+
 }  // namespace
 
 void read_loss(const ConfigDocument& document, Settings& settings) {
@@ -145,19 +168,20 @@ void read_model(const ConfigDocument& document, std::span<const FeatureOrigin> o
 
 void read_training(const ConfigDocument& document, Settings& settings) {
   const proto::TrainConfig& train = document.config().train_config();
+  const ConfigField save_secs{train, "save_checkpoints_secs"};
   settings.train = {.num_steps = train.num_steps(),
                     .save_steps = train.save_checkpoints_steps(),
-                    .save_secs = train.save_checkpoints_secs(),
+                    .save_secs = read_secs(document, save_secs, train.save_checkpoints_secs()),
                     .keep_checkpoints = train.keep_checkpoint_max(),
-                    .fine_tune_checkpoint = train.fine_tune_checkpoint()};
-  const ConfigField save_secs{train, "save_checkpoints_secs"};
-  document.require(settings.train.save_secs >= 0 && settings.train.save_secs <= kMaxSaveSecs,
-                   save_secs, "must be a positive number of seconds");
+                    .fine_tune_checkpoint = train.fine_tune_checkpoint(),
+                    .save_stream_steps = train.save_checkpoints_stream_steps()};
   document.require(settings.train.save_steps == 0 || settings.train.save_secs == 0, save_secs,
                    "cannot be set together with save_checkpoints_steps");
-  if (settings.train.save_steps == 0 && settings.train.save_secs == 0) {
+  if (settings.train.save_steps == 0 && settings.train.save_secs == 0 &&
+      settings.train.save_stream_steps == 0) {
     settings.train.save_secs = kDefaultSaveSecs;
   }
+  if (train.has_incr_save_config()) read_deltas(document, train.incr_save_config(), settings.train);
 }
 
 }  // namespace freshet

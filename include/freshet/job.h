@@ -41,8 +41,8 @@ struct PushOptions {
 // and checkpoint() not from its own logger, source or sinks.
 class FRESHET_API Job {
  public:
-  // Locks model_dir, restores its newest checkpoint and opens the input. Throws ConfigError for a
-  // faulty config, and Error for anything else.
+  // Locks model_dir, restores its newest undamaged checkpoint and opens the input. Throws
+  // ConfigError for a faulty config, and Error for anything else.
   static Job open(const Config& config, JobOptions options = {});
 
   Job(Job&& other) noexcept;
@@ -62,7 +62,7 @@ class FRESHET_API Job {
   // job failed.
   void stop();
 
-  // Returns once all that is learned or pushed so far is in a durable checkpoint.
+  // Returns once all that is learned or pushed so far is in a durable checkpoint or delta.
   void checkpoint();
 
   // For a job with no other input. They copy the record. While the queue is full, push() waits and

@@ -24,6 +24,7 @@ struct CheckpointInfo {
   std::string prefix;  // Of its files, as TensorFlow names a bundle.
   std::uint64_t examples = 0;
   Positions positions;
+  bool is_delta = false;  // It holds only the rows that changed since the save before it.
 };
 
 // Watches a job. All calls come from the training thread, which waits for them, and views last
@@ -42,7 +43,7 @@ class FRESHET_API Sink {
   // Called before each checkpoint begins, when the stream is idle, and at the end.
   virtual void flush() {}
 
-  // Called once a checkpoint is durable.
+  // Called once a checkpoint or a delta is durable.
   virtual void on_checkpoint(const CheckpointInfo& /*checkpoint*/) {}
 };
 

@@ -36,6 +36,7 @@ Json overview(const Checkpoint& checkpoint) {
     if (name.starts_with("linear_bias")) bias[name] = std::get<std::vector<float>>(values);
   }
   return {{"checkpoint", checkpoint.prefix().string()},
+          {"deltas", checkpoint.deltas()},
           {"step", progress.clock.step},
           {"stream_time_ms", progress.clock.now_ms},
           {"examples", quality.examples},
@@ -103,6 +104,7 @@ void print_table(const Checkpoint& checkpoint, const StoredTable& table, OutputF
 
 void inspect(const Arguments& arguments) {
   const Checkpoint checkpoint = Checkpoint::require_latest(arguments.model_dir);
+  checkpoint.report_damage(log);
   if (!arguments.rows) return print(to_text(overview(checkpoint), 2) + "\n");
   std::vector<StoredTable> tables;
   for (const StoredTable& table : checkpoint.manifest().tables) {

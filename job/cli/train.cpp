@@ -19,6 +19,7 @@ constexpr std::chrono::seconds kLogInterval{10};
 // The newest model in the directory, under its own config and any --set.
 std::unique_ptr<LiveModel> load_model(const Arguments& arguments) {
   const Checkpoint checkpoint = Checkpoint::require_latest(arguments.model_dir);
+  checkpoint.report_damage(log);
   const Settings trained = load_settings(checkpoint.config().layers());
   Settings settings = load_settings(with_overrides(checkpoint.config(), arguments).layers());
   settings.model_dir = arguments.model_dir;

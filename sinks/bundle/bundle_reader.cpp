@@ -3,21 +3,25 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 #include <utility>
 
 #include "engine/support/crc32c.h"
-#include "freshet/error.h"
 #include "sinks/bundle/bundle_index.h"
+#include "sinks/bundle/damage_error.h"
 
 namespace freshet {
 namespace {
+
+constexpr std::uint64_t kPieceBytes = std::uint64_t{256} << 10;
 
 BundleIndex read_index(const std::filesystem::path& path) {
   const std::string bytes = File::open_for_reading(path).read_all();
   try {
     return decode_index(bytes);
   } catch (const Error& error) {
-    throw Error(fmt::format("cannot read {}: {}", path.string(), error.what()));
+    throw DamageError(fmt::format("cannot read {}: {}", path.string(), error.what()));
   }
 }
 
@@ -33,8 +37,8 @@ BundleReader::BundleReader(std::filesystem::path prefix) : prefix_(std::move(pre
   for (const auto& [name, entry] : index.entries) {
     const std::uint64_t size = sizes[entry.shard];
     if (entry.offset > size || entry.size > size - entry.offset) {
-      throw Error(fmt::format("cannot read {}: it is too short to hold tensor {}",
-                              shards_[entry.shard].path().string(), name));
+      throw DamageError(fmt::format("cannot read {}: it is too short to hold tensor {}",
+                                    shards_[entry.shard].path().string(), name));
     }
   }
   entries_ = std::move(index.entries);
@@ -63,8 +67,27 @@ void BundleReader::read_bytes(std::string_view name, const TensorEntry& entry,
 void BundleReader::check_crc(std::string_view name, const TensorEntry& entry,
                              std::uint32_t crc) const {
   if (mask_crc(crc) == entry.masked_crc) return;
-  throw Error(fmt::format("cannot read {}: tensor {} fails its checksum",
-                          shards_[entry.shard].path().string(), name));
+  throw DamageError(fmt::format("cannot read {}: tensor {} fails its checksum",
+                                shards_[entry.shard].path().string(), name));
+}
+
+void BundleReader::verify() const {
+  // In the order of the files, and shared bytes once.
+  std::map<std::tuple<std::int32_t, std::uint64_t, std::uint64_t>, std::string_view> names;
+  for (const auto& [name, entry] : entries_) {
+    names.try_emplace({entry.shard, entry.offset, entry.size}, name);
+  }
+  std::vector<char> buffer(kPieceBytes);
+  for (const auto& [place, name] : names) {
+    const TensorEntry& entry = entries_.find(name)->second;
+    std::uint32_t crc = 0;
+    for (std::uint64_t done = 0; done < entry.size; done += kPieceBytes) {
+      const std::span bytes(buffer.data(), std::min(kPieceBytes, entry.size - done));
+      shards_[entry.shard].read_at(entry.offset + done, bytes);
+      crc = crc32c({bytes.data(), bytes.size()}, crc);
+    }
+    check_crc(name, entry, crc);
+  }
 }
 
 std::optional<std::vector<std::int64_t>> BundleReader::float_shape(std::string_view name) const {
@@ -78,7 +101,6 @@ std::optional<std::vector<std::int64_t>> BundleReader::float_shape(std::string_v
 
 void BundleReader::read_rows(std::string_view name,
                              const std::function<void(std::span<const float>)>& visit) const {
-  constexpr std::uint64_t kPieceBytes = std::uint64_t{256} << 10;
   const auto sliced = sliced_.find(name);
   const bool in_slices = sliced != sliced_.end() && sliced->second.type == DataType::kFloat;
   std::vector<float> values;

@@ -13,7 +13,7 @@
 
 namespace freshet {
 
-// Reads a TensorFlow bundle. Damage of any kind is an Error. Safe from many threads.
+// Reads a TensorFlow bundle. Damage of any kind is a DamageError. Safe from many threads.
 class BundleReader {
  public:
   // Opens every file, so the reader keeps working if the bundle is then deleted.
@@ -32,6 +32,9 @@ class BundleReader {
     read_bytes(name, entry, {reinterpret_cast<char*>(values.data()), entry.size});
     return values;
   }
+
+  // Reads all tensors, which must be of numbers, and throws if one fails its checksum.
+  void verify() const;
 
   // The tensors that were saved in slices. Of the readers, only the two below find them.
   [[nodiscard]] const SlicedTensors& sliced() const { return sliced_; }

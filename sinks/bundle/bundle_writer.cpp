@@ -53,7 +53,14 @@ void BundleWriter::finish() {
   index.file().append(encode_index(index_));
   if (sync_.valid()) sync_.get();  // The system reports a failed sync only once.
   data_.commit();
-  index.commit();
+  try {
+    sync_parent_directory(prefix_);  // Or a power cut could leave an index without its data.
+    index.commit();
+  } catch (const Error&) {
+    std::error_code ignored;
+    std::filesystem::remove(data_path(prefix_, 0, 1), ignored);
+    throw;
+  }
   sync_parent_directory(prefix_);
 }
 

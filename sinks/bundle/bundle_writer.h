@@ -36,12 +36,14 @@ class BundleWriter {
   // Returns once the bundle is durable. The index appears last, so it marks a complete bundle.
   void finish();
 
+  // In bytes, so far.
+  [[nodiscard]] std::uint64_t data_size() const { return written_ + buffer_.size(); }
+
  private:
   TensorEntry add_bytes(std::string name, DataType type, std::string_view bytes,
                         std::vector<std::int64_t> shape);
   void check_open() const;
   void check_new_entry(const std::string& name, const TensorEntry& entry) const;
-  [[nodiscard]] std::uint64_t data_size() const { return written_ + buffer_.size(); }
   void append(std::string_view bytes);
   void flush();
   void write(std::string_view bytes);

@@ -9,19 +9,34 @@
 #include <cerrno>
 #include <utility>
 
-#include "freshet/error.h"
+#include "sinks/bundle/damage_error.h"
+#include "sinks/bundle/system_calls.h"
 
 namespace freshet {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+std::string describe_failure(std::string_view action, const fs::path& path, std::error_code cause) {
+  return fmt::format("cannot {} {}: {}", action, path.string(), cause.message());
+}
+
+}  // namespace
+
 void throw_file_error(std::string_view action, const fs::path& path, std::error_code cause) {
-  throw Error(fmt::format("cannot {} {}: {}", action, path.string(), cause.message()));
+  throw Error(describe_failure(action, path, cause));
 }
 
 File::File(fs::path path, int flags, std::string_view action)
-    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) fail(action);
+    : path_(std::move(path)), descriptor_(system_calls::open(path_.c_str(), flags | O_CLOEXEC)) {
+  if (descriptor_ >= 0) return;
+  if (errno == ENOENT && flags == O_RDONLY) {
+    throw DamageError(describe_failure(action, path_, last_error()));
+  }
+  fail(action);
 }
 
 File File::open_for_reading(fs::path path) { return {std::move(path), O_RDONLY, "open"}; }
@@ -37,9 +52,7 @@ File::~File() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 
-void File::fail(std::string_view action) const {
-  throw_file_error(action, path_, {errno, std::generic_category()});
-}
+void File::fail(std::string_view action) const { throw_file_error(action, path_, last_error()); }
 
 std::uint64_t File::size() const {
   struct stat status {};
@@ -67,7 +80,7 @@ std::string File::read_all() const {
 
 void File::append(std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    const ssize_t count = system_calls::write(descriptor_, bytes);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail("write");
     bytes.remove_prefix(count);
@@ -75,7 +88,7 @@ void File::append(std::string_view bytes) {
 }
 
 void File::sync() {
-  if (::fsync(descriptor_) != 0) fail("sync");
+  if (system_calls::fsync(descriptor_) != 0) fail("sync");
 }
 
 bool File::try_lock() {
@@ -88,15 +101,31 @@ PendingFile::PendingFile(fs::path path)
     : path_(std::move(path)), file_(File::create(fs::path(path_) += kTemporarySuffix)) {}
 
 PendingFile::~PendingFile() {
-  if (!committed_) ::unlink(file_.path().c_str());
+  if (!committed_) system_calls::unlink(file_.path().c_str());
 }
 
 void PendingFile::commit() {
   file_.sync();
-  std::error_code error;
-  fs::rename(file_.path(), path_, error);
-  if (error) throw_file_error("create", path_, error);
+  rename_file(file_.path(), path_);
   committed_ = true;
+}
+
+bool is_present(const fs::path& path) {
+  std::error_code error;
+  const bool found = fs::exists(path, error);
+  if (error) throw_file_error("examine", path, error);
+  return found;
+}
+
+void rename_file(const fs::path& from, const fs::path& to) {
+  if (system_calls::rename(from.c_str(), to.c_str()) != 0)
+    throw_file_error("create", to, last_error());
+}
+
+void remove_file(const fs::path& path) {
+  if (system_calls::unlink(path.c_str()) != 0 && errno != ENOENT) {
+    throw_file_error("remove", path, last_error());
+  }
 }
 
 void sync_parent_directory(const fs::path& path) {

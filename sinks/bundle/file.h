@@ -16,6 +16,7 @@ namespace freshet {
 // An open, close-on-exec descriptor. Every failure is an Error that names the path and the cause.
 class File {
  public:
+  // Throws DamageError if it is absent.
   static File open_for_reading(std::filesystem::path path);
   // Creates the file, or empties it.
   static File create(std::filesystem::path path);
@@ -68,6 +69,10 @@ class PendingFile {
   bool committed_ = false;
 };
 
+bool is_present(const std::filesystem::path& path);
+void rename_file(const std::filesystem::path& from, const std::filesystem::path& to);
+// Does nothing if it is absent.
+void remove_file(const std::filesystem::path& path);
 void sync_parent_directory(const std::filesystem::path& path);
 
 }  // namespace freshet

@@ -1,129 +1,60 @@
 #include "sinks/bundle/model_dir.h"
 
 #include <fmt/core.h>
-#include <google/protobuf/io/tokenizer.h>
 
 #include <algorithm>
-#include <charconv>
-#include <limits>
 #include <set>
-#include <sstream>
 #include <string>
 #include <utility>
-#include <vector>
 
-#include "freshet/error.h"
 #include "sinks/bundle/bundle_index.h"
+#include "sinks/bundle/bundle_names.h"
+#include "sinks/bundle/damage_error.h"
+#include "sinks/bundle/state_file.h"
 
 namespace freshet {
 namespace {
 
 namespace fs = std::filesystem;
+using Numbers = std::set<std::int64_t>;
 
-constexpr std::string_view kStateName = "checkpoint";
 constexpr std::string_view kLockName = ".lock";
-constexpr std::string_view kStem = "model.ckpt-";
-constexpr std::string_view kLatestField = "model_checkpoint_path:";
+constexpr std::string_view kDamagedSuffix = ".damaged";
 
-struct BundleFile {
-  std::string name;
-  std::int64_t number;
-  bool is_index;
-};
-
-std::string prefix_name(std::int64_t number) { return fmt::format("{}{}", kStem, number); }
-
-bool is_data_suffix(std::string_view suffix) {
-  return std::ranges::equal(
-      suffix, std::string_view(".data-#####-of-#####"), [](char actual, char wanted) {
-        return wanted == '#' ? actual >= '0' && actual <= '9' : actual == wanted;
-      });
+std::optional<BundleName> name_of(const fs::path& prefix) {
+  return BundleName::parse(prefix.filename().string());
 }
 
-// Accepts only names that we could have written: anything else in the directory is the user's.
-std::optional<BundleFile> parse_name(std::string_view name) {
-  if (!name.starts_with(kStem)) return std::nullopt;
-  std::int64_t number = -1;
-  std::from_chars(name.data() + kStem.size(), name.data() + name.size(), number);
-  if (number < 0 || number == std::numeric_limits<std::int64_t>::max()) return std::nullopt;
-  const std::string prefix = prefix_name(number);
-  if (!name.starts_with(prefix)) return std::nullopt;
-  const std::string_view suffix = name.substr(prefix.size());
-  const bool is_index = suffix == ".index";
-  if (!is_index && !is_data_suffix(suffix)) return std::nullopt;
-  return BundleFile{std::string(name), number, is_index};
-}
-
-bool is_temporary(std::string_view name) {
-  if (!name.ends_with(kTemporarySuffix)) return false;
-  name.remove_suffix(kTemporarySuffix.size());
-  return name == kStateName || parse_name(name).has_value();
-}
-
-bool is_present(const fs::path& path) {
-  std::error_code error;
-  const bool found = fs::exists(path, error);
-  if (error) throw_file_error("examine", path, error);
-  return found;
-}
-
-void remove_file(const fs::path& path) {
-  std::error_code error;
-  fs::remove(path, error);
-  if (error) throw_file_error("remove", path, error);
-}
-
-std::vector<std::string> list_names(const fs::path& dir) {
-  std::vector<std::string> names;
-  try {
-    for (const auto& entry : fs::directory_iterator(dir)) names.push_back(entry.path().filename());
-  } catch (const fs::filesystem_error& error) {
-    throw_file_error("list", dir, error.code());
-  }
-  return names;
-}
-
-std::vector<BundleFile> list_bundle_files(const fs::path& dir) {
-  std::vector<BundleFile> files;
-  for (const std::string& name : list_names(dir)) {
-    if (auto file = parse_name(name)) files.push_back(std::move(*file));
-  }
-  return files;
-}
-
-std::set<std::int64_t> complete_bundles(const std::vector<BundleFile>& files) {
-  std::set<std::int64_t> numbers;
+// The full checkpoints that have both an index and data.
+Numbers complete_bundles(const std::vector<BundleFile>& files) {
+  Numbers indexed;
+  Numbers complete;
   for (const BundleFile& file : files) {
-    if (file.is_index) numbers.insert(file.number);
+    if (file.bundle.delta == 0 && file.is_index) indexed.insert(file.bundle.number);
   }
-  return numbers;
+  for (const BundleFile& file : files) {
+    if (file.bundle.delta == 0 && !file.is_index && indexed.contains(file.bundle.number)) {
+      complete.insert(file.bundle.number);
+    }
+  }
+  return complete;
 }
 
-// The state file is protobuf text with one field on a line.
-std::string read_latest_name(const fs::path& state_path) {
-  std::istringstream lines(File::open_for_reading(state_path).read_all());
-  for (std::string line; std::getline(lines >> std::ws, line);) {
-    const std::size_t open = line.find_first_of("\"'");
-    if (!line.starts_with(kLatestField) || open == std::string::npos) continue;
-    const std::size_t close = line.rfind(line[open]);
-    if (close <= open + 1) continue;
-    std::string name;
-    google::protobuf::io::Tokenizer::ParseString(line.substr(open, close - open + 1), &name);
-    return name;
+// Those of `complete` that the state file names. Without one, a restart would take any of them.
+Numbers published_bundles(const fs::path& dir, const Numbers& complete) {
+  std::optional<StateFile> state;
+  try {
+    state = StateFile::read(dir);
+  } catch (const DamageError&) {  // It is about to be replaced.
   }
-  throw Error(fmt::format("{} names no checkpoint; remove it to use the newest in its directory",
-                          state_path.string()));
-}
-
-void write_state(const fs::path& dir, std::int64_t latest, const std::set<std::int64_t>& kept) {
-  std::string text = fmt::format("{} \"{}\"\n", kLatestField, prefix_name(latest));
-  for (const std::int64_t number : kept) {
-    text += fmt::format("all_model_checkpoint_paths: \"{}\"\n", prefix_name(number));
+  if (!state) return complete;
+  state->all.push_back(state->latest);
+  Numbers published;
+  for (const std::string& prefix : state->all) {
+    const auto name = name_of(prefix);
+    if (name && complete.contains(name->number)) published.insert(name->number);
   }
-  PendingFile state(dir / kStateName);
-  state.file().append(text);
-  state.commit();
-  sync_parent_directory(dir / kStateName);
+  return published;
 }
 
 // Syncs the parent of each new directory, or a power cut could take it away with its checkpoints.
@@ -151,47 +82,125 @@ File lock_directory(const fs::path& dir) {
 }  // namespace
 
 std::optional<fs::path> latest_checkpoint(const fs::path& dir) {
-  if (is_present(dir / kStateName)) return dir / read_latest_name(dir / kStateName);
-  if (!is_present(dir)) return std::nullopt;
-  const std::set<std::int64_t> numbers = complete_bundles(list_bundle_files(dir));
-  if (numbers.empty()) return std::nullopt;
-  return dir / prefix_name(*numbers.rbegin());
+  if (const auto state = StateFile::read(dir)) return dir / state->latest;
+  const std::vector<fs::path> prefixes = full_checkpoints(dir);
+  if (prefixes.empty()) return std::nullopt;
+  return prefixes.front();
+}
+
+std::vector<fs::path> full_checkpoints(const fs::path& dir) {
+  if (!is_present(dir)) return {};
+  std::set<std::int64_t, std::greater<>> numbers;
+  for (const BundleFile& file : list_bundle_files(dir)) {
+    if (file.is_index) numbers.insert(file.bundle.number);
+  }
+  std::vector<fs::path> prefixes;
+  prefixes.reserve(numbers.size());
+  for (const std::int64_t number : numbers) prefixes.push_back(dir / BundleName{number}.text());
+  return prefixes;
+}
+
+std::vector<fs::path> with_deltas(const fs::path& base) {
+  const auto name = name_of(base);
+  const fs::path dir = base.has_parent_path() ? base.parent_path() : ".";
+  if (!name || !is_present(dir)) return {base};
+  std::set<BundleName> bundles{*name};
+  for (const BundleFile& file : list_bundle_files(dir)) {
+    if (file.bundle.number == name->number) bundles.insert(file.bundle);
+  }
+  const auto prefix_of = [&](const BundleName& bundle) {
+    return fs::path(base).replace_filename(bundle.text());
+  };
+  // A writer renames the data before the index.
+  if (const BundleName last = *bundles.rbegin();
+      last != *name && is_present(index_path(prefix_of(last)) += kTemporarySuffix)) {
+    bundles.erase(last);
+  }
+  std::vector<fs::path> prefixes;
+  for (BundleName next{name->number}; next <= *bundles.rbegin(); ++next.delta) {
+    prefixes.push_back(prefix_of(next));
+    if (!bundles.contains(next)) break;  // Nothing after a gap is of use.
+  }
+  return prefixes;
+}
+
+std::vector<fs::path> with_predecessors(const fs::path& prefix) {
+  const auto name = name_of(prefix);
+  if (!name || name->delta == 0) return {prefix};
+  std::vector<fs::path> prefixes =
+      with_deltas(fs::path(prefix).replace_filename(BundleName{name->number}.text()));
+  prefixes.erase(std::ranges::find(prefixes, prefix), prefixes.end());
+  prefixes.push_back(prefix);
+  return prefixes;
+}
+
+fs::path delta_prefix(const fs::path& base, std::int64_t delta) {
+  return base.parent_path() / BundleName{name_of(base).value().number, delta}.text();
 }
 
 ModelDir::ModelDir(fs::path path) : path_(std::move(path)), lock_(lock_directory(path_)) {
-  for (const std::string& name : list_names(path_)) {
-    if (is_temporary(name)) remove_file(path_ / name);
+  remove_file(StateFile::path_in(path_) += kTemporarySuffix);
+  for (const BundleFile& file : list_bundle_files(path_, kTemporarySuffix)) {
+    remove_file((path_ / file.name) += kTemporarySuffix);
   }
+  // A job that was killed may have left a checkpoint that is visible and not yet durable.
+  sync_parent_directory(lock_.path());
 }
 
 fs::path ModelDir::next_prefix(std::int64_t batches) const {
   std::int64_t number = batches;
-  for (const BundleFile& file : list_bundle_files(path_)) {
-    number = std::max(number, file.number + 1);
+  for (const std::string_view suffix : {std::string_view(), kDamagedSuffix}) {
+    for (const BundleFile& file : list_bundle_files(path_, suffix)) {
+      number = std::max(number, file.bundle.number + 1);
+    }
   }
-  return path_ / prefix_name(number);
+  return path_ / BundleName{number}.text();
 }
 
 void ModelDir::publish(const fs::path& prefix, std::size_t keep_max) {
   std::vector<BundleFile> files = list_bundle_files(path_);
-  const std::string index_name = index_path(prefix.filename());
-  const auto index = std::ranges::find(files, index_name, &BundleFile::name);
-  if (index == files.end()) {
+  const BundleName latest = name_of(prefix).value_or(BundleName{-1});
+  // A higher number may be a bundle that is being written.
+  std::erase_if(files, [&](const BundleFile& file) { return file.bundle.number > latest.number; });
+  const Numbers complete = complete_bundles(files);
+  if (latest.delta != 0 || !complete.contains(latest.number)) {
     throw Error(fmt::format("cannot publish {}: it is not a finished checkpoint in {}",
                             prefix.string(), path_.string()));
   }
-  const std::int64_t latest = index->number;
-  // A higher number may be a bundle that is being written.
-  std::erase_if(files, [&](const BundleFile& file) { return file.number > latest; });
 
-  std::set<std::int64_t> kept = complete_bundles(files);
+  Numbers kept = published_bundles(path_, complete);
+  const std::int64_t previous = kept.empty() ? latest.number : *kept.rbegin();
+  kept.insert(latest.number);
   while (keep_max != 0 && kept.size() > keep_max) kept.erase(kept.begin());
-  write_state(path_, latest, kept);
+  StateFile state{latest.text(), {}};
+  for (const std::int64_t number : kept) state.all.push_back(BundleName{number}.text());
+  state.write(path_);
 
   // Indexes go first, so that a crash leaves none without its data.
   std::ranges::partition(files, &BundleFile::is_index);
   for (const BundleFile& file : files) {
-    if (!kept.contains(file.number)) remove_file(path_ / file.name);
+    const std::int64_t number = file.bundle.number;
+    const bool too_old = kept.size() == keep_max && number < *kept.begin();
+    const bool never_published = number > previous && number < latest.number;
+    if (too_old || never_published || !complete.contains(number)) remove_file(path_ / file.name);
+  }
+}
+
+// After a crash part of the way, the next start finds the rest damaged and does the same.
+void ModelDir::set_aside(std::span<const fs::path> damaged, const fs::path& sound) {
+  const auto rename = [](const fs::path& path) {
+    rename_file(path, fs::path(path) += kDamagedSuffix);
+  };
+  for (const fs::path& path : damaged) {
+    if (path == StateFile::path_in(path_)) rename(path);
+    const auto first = name_of(path);
+    if (!first || path != path_ / first->text()) continue;
+    for (const BundleFile& file : list_bundle_files(path_)) {
+      if (file.bundle.number == first->number && file.bundle >= *first) rename(path_ / file.name);
+    }
+  }
+  if (const auto state = StateFile::read(path_); !state || path_ / state->latest != sound) {
+    publish(sound, 0);
   }
 }
 

@@ -5,67 +5,162 @@
 #include <algorithm>
 #include <map>
 
-#include "freshet/error.h"
+#include "sinks/bundle/damage_error.h"
 #include "sinks/bundle/model_dir.h"
+#include "sinks/bundle/state_file.h"
 
 namespace freshet {
 namespace {
 
+namespace fs = std::filesystem;
+
 template <class Read>
-auto naming(const std::filesystem::path& prefix, Read read) {
+auto naming(const fs::path& prefix, Read read) {
+  const auto message = [&](const std::exception& error) {
+    return fmt::format("cannot load the checkpoint {}: {}", prefix.string(), error.what());
+  };
   try {
     return read();
   } catch (const ConfigError&) {
     throw;
+  } catch (const DamageError& error) {
+    throw DamageError(message(error));
   } catch (const std::exception& error) {
-    throw Error(fmt::format("cannot load the checkpoint {}: {}", prefix.string(), error.what()));
+    throw Error(message(error));
   }
 }
 
 }  // namespace
 
-std::optional<Checkpoint> Checkpoint::open_latest(const std::filesystem::path& dir) {
-  for (auto prefix = latest_checkpoint(dir); prefix;) {
-    try {
-      return naming(*prefix, [&] { return Checkpoint(*prefix); });
-    } catch (const Error&) {
-      // A trainer may have pruned it since it was named.
-      auto newer = latest_checkpoint(dir);
-      if (!newer || newer == prefix) throw;
-      prefix = std::move(newer);
-    }
-  }
-  return std::nullopt;
+void Checkpoint::Damage::add(const fs::path& path, const std::exception& error) {
+  paths.push_back(path);
+  causes.emplace_back(error.what());
 }
 
-Checkpoint Checkpoint::require_latest(const std::filesystem::path& dir) {
+std::optional<Checkpoint> Checkpoint::open_latest(const fs::path& dir) {
+  while (true) {
+    Damage damage;
+    const std::vector<fs::path> on_disk = full_checkpoints(dir);
+    std::vector<fs::path> bases = on_disk;
+    try {
+      if (const auto named = latest_checkpoint(dir)) {
+        std::erase(bases, *named);
+        bases.insert(bases.begin(), *named);
+      }
+    } catch (const DamageError& error) {
+      damage.add(StateFile::path_in(dir), error);
+    }
+    std::optional<Checkpoint> checkpoint;
+    for (const fs::path& base : bases) {
+      checkpoint = open_chain(with_deltas(base), damage);
+      if (checkpoint) break;
+    }
+    if (damage.paths.empty()) return checkpoint;
+    // A trainer may have pruned what seems to be damaged.
+    if (full_checkpoints(dir) != on_disk) continue;
+    if (!checkpoint) {
+      throw Error(fmt::format(
+          "no checkpoint in {} loads: {}. Put a sound one there, or train into a new model_dir",
+          dir.string(), fmt::join(damage.causes, "; ")));
+    }
+    checkpoint->damage_ = std::move(damage);
+    return checkpoint;
+  }
+}
+
+Checkpoint Checkpoint::require_latest(const fs::path& dir) {
   std::optional<Checkpoint> checkpoint = open_latest(dir);
   if (!checkpoint) {
-    throw Error(dir.string() +
-                (std::filesystem::exists(dir) ? " holds no checkpoint" : " does not exist"));
+    throw Error(dir.string() + (fs::exists(dir) ? " holds no checkpoint" : " does not exist"));
   }
   return *std::move(checkpoint);
 }
 
-Checkpoint::Checkpoint(const std::filesystem::path& prefix)
-    : prefix_(prefix), bundle_(prefix), manifest_(read_manifest(bundle_)) {}
+Checkpoint Checkpoint::open(const fs::path& prefix) {
+  Checkpoint checkpoint;
+  for (const fs::path& save : with_predecessors(prefix)) checkpoint.add_layer(save);
+  checkpoint.merge_layers();
+  return checkpoint;
+}
 
-Config Checkpoint::config() const { return Config::from_text(manifest_.config, prefix_.string()); }
-
-KeyCounts Checkpoint::count_keys(const StoredTable& table) const {
-  return naming(prefix_, [&] {
-    KeyCounts counts;
-    for (std::size_t i = 0; i < table.parts; ++i) {
-      const std::string part = table.name() + ev_part_suffix(i);
-      counts.admitted += bundle_.entries().at(part + "-keys").size / sizeof(std::int64_t);
-      counts.waiting += bundle_.entries().at(part + "-keys_filtered").size / sizeof(std::int64_t);
+std::optional<Checkpoint> Checkpoint::open_chain(std::span<const fs::path> prefixes,
+                                                 Damage& damage) {
+  Checkpoint checkpoint;
+  for (const fs::path& prefix : prefixes) {
+    try {
+      checkpoint.add_layer(prefix);
+    } catch (const DamageError& error) {
+      damage.add(prefix, error);
+      break;
     }
-    return counts;
+  }
+  if (checkpoint.layers_.empty()) return std::nullopt;
+  checkpoint.merge_layers();
+  return checkpoint;
+}
+
+// Changes nothing if it throws.
+void Checkpoint::add_layer(const fs::path& prefix) {
+  naming(prefix, [&] {
+    BundleReader bundle(prefix);
+    Manifest manifest = read_manifest(bundle);
+    if (manifest.follows != manifest_.id) {
+      throw DamageError(layers_.empty() ? "it is a delta without its base"
+                                        : "it does not follow from " + prefix_.string());
+    }
+    bundle.verify();
+    layers_.push_back({std::move(bundle), manifest.tables, std::exchange(manifest.removals, {})});
+    manifest_ = std::move(manifest);
+  });
+  if (base_.empty()) base_ = prefix;
+  prefix_ = prefix;
+}
+
+void Checkpoint::merge_layers() {
+  naming(prefix_, [&] {
+    for (StoredTable& table : manifest_.tables) {
+      const std::size_t index = tables_.size();
+      table.parts = tables_.emplace_back(layers_, index, manifest_.progress.clock.step).parts();
+      for (const ColumnLayout& column : table.layout.columns) table_of_column_[column.name] = index;
+    }
   });
 }
 
+void Checkpoint::report_damage(const Logger& log) const {
+  for (const std::string& cause : damage_.causes) {
+    log(LogLevel::kWarning, fmt::format("{}; using {}", cause, prefix_.string()));
+  }
+}
+
+void Checkpoint::set_damage_aside(ModelDir& dir, const Logger& log) const {
+  if (damage_.paths.empty()) return;
+  dir.set_aside(damage_.paths, base_);
+  for (const fs::path& path : damage_.paths) {
+    log(LogLevel::kWarning,
+        fmt::format("what is left of {} is kept aside, as *.damaged", path.string()));
+  }
+}
+
+void Checkpoint::require_no_damage() const {
+  if (!damage_.causes.empty()) throw Error(damage_.causes.front());
+}
+
+Config Checkpoint::config() const {
+  if (manifest_.config.empty()) {
+    throw Error(prefix_.string() +
+                " is the save of an EmbeddingTable, not of a job, so it has no config or model");
+  }
+  return Config::from_text(manifest_.config, prefix_.string());
+}
+
+const LayeredTable& Checkpoint::layered(const StoredTable& table) const {
+  return tables_[table_of_column_.at(table.name())];
+}
+
+KeyCounts Checkpoint::count_keys(const StoredTable& table) const { return layered(table).counts(); }
+
 EvPart Checkpoint::read_part(const StoredTable& table, std::size_t part) const {
-  return naming(prefix_, [&] { return read_ev_part(bundle_, ev_part_suffix(part), table.layout); });
+  return naming(prefix_, [&] { return layered(table).read_part(part, table.layout); });
 }
 
 void Checkpoint::restore(const Settings& settings, Model& model,
@@ -89,10 +184,14 @@ void Checkpoint::restore(const Settings& settings, Model& model,
         throw Error(fmt::format("the rows of {} do not fit the model", table.name()));
       }
       for (std::size_t i = 0; i < table.parts; ++i) {
-        auto [admitted, waiting, rows] = read_ev_part(bundle_, ev_part_suffix(i), table.layout);
+        auto [admitted, waiting, rows] = layered(table).read_part(i, table.layout);
         if (conversion) rows = conversion->convert_rows(id, rows);
         tables.restore(id, admitted.keys, admitted.counts, admitted.versions, rows);
         tables.restore(id, waiting.keys, waiting.counts, waiting.versions, {});
+      }
+      if (const auto filter = manifest_.filters.find(table.name());
+          filter != manifest_.filters.end()) {
+        tables.restore_filter_state(id, filter->second);
       }
     }
     model.restore(conversion ? conversion->tensors : manifest_.tensors);

@@ -6,25 +6,33 @@
 #include <boost/asio/thread_pool.hpp>
 #include <condition_variable>
 #include <mutex>
+#include <random>
 
 #include "sinks/checkpoint/ev_writer.h"
+#include "sinks/checkpoint/save_schedule.h"
 
 namespace freshet {
 namespace {
 
-using Seconds = std::chrono::duration<double>;
-
 constexpr std::size_t kPieceBytes = std::size_t{512} << 10;
 constexpr std::size_t kMaxQueuedPieces = 8;
-constexpr Seconds kRetryDelay{5};
+
+// Never 0, which is what a full checkpoint follows.
+std::uint64_t new_save_id() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>(1)(device);
+}
 
 // One checkpoint on its way to disk. After a failure it ignores what follows.
 class Save {
  public:
-  Save(ModelDir& dir, Manifest manifest) : dir_(dir), manifest_(std::move(manifest)) {
+  // A delta comes with its prefix.
+  Save(ModelDir& dir, Manifest manifest, const std::filesystem::path& delta)
+      : dir_(dir), manifest_(std::move(manifest)) {
     attempt([&] {
-      result_.checkpoint = {dir_.next_prefix(manifest_.batches), manifest_.progress.examples(),
-                            manifest_.progress.positions};
+      result_.checkpoint = {is_full() ? dir_.next_prefix(manifest_.batches) : delta,
+                            manifest_.progress.examples(), manifest_.progress.positions,
+                            !is_full()};
       rows_.emplace(bundle_.emplace(result_.checkpoint.prefix), manifest_.tables);
     });
   }
@@ -38,12 +46,15 @@ class Save {
       manifest_.tables = rows_->finish();
       write_manifest(manifest_, *bundle_);
       bundle_->finish();
-      dir_.publish(result_.checkpoint.prefix, keep_max);
+      result_.bytes = bundle_->data_size();
+      if (is_full()) dir_.publish(result_.checkpoint.prefix, keep_max);
     });
     return std::move(result_);
   }
 
  private:
+  [[nodiscard]] bool is_full() const { return manifest_.follows == 0; }
+
   template <class Work>
   void attempt(Work work) {
     if (!result_.failure.empty()) return;
@@ -75,8 +86,9 @@ class CheckpointSink::Impl {
         progress_(progress),
         wake_(std::move(wake)),
         piece_(new_piece()),
-        last_batches_(batches()) {
-    if (settings_.train.save_secs > 0) set_timer(Seconds(settings_.train.save_secs));
+        schedule_(settings.train, now()) {
+    if (schedule_.uses_deltas()) model_.tables().list_removals();
+    set_timer();
   }
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
@@ -87,35 +99,25 @@ class CheckpointSink::Impl {
     background_.join();
   }
 
-  [[nodiscard]] bool due() const {
-    const std::uint64_t every = settings_.train.save_steps;
-    return timer_expired_ || (every > 0 && batches() / every > last_batches_ / every);
-  }
-
+  [[nodiscard]] bool due(bool changed) const { return schedule_.due(now(), changed); }
+  [[nodiscard]] bool ends_in_delta() const { return schedule_.deltas() > 0; }
   [[nodiscard]] bool busy() const { return busy_; }
 
-  void begin() {
-    const TrainSettings& train = settings_.train;
-    timer_expired_ = false;
-    if (train.save_secs > 0) set_timer(Seconds(train.save_secs));
-    last_batches_ = batches();
-
-    Manifest manifest{.config = settings_.stored_text,
-                      .batches = static_cast<std::int64_t>(model_.batches().value_or(batches())),
-                      .progress = progress_,
-                      .tables = {},
-                      .keys_added = model_.tables().keys_added(),
-                      .tensors = model_.save(),
-                      .shapes = model_.shapes()};
-    for (const TableSettings& table : settings_.tables)
-      manifest.tables.push_back({model_.layout(table)});
-    boost::asio::post(background_, [this, manifest = std::move(manifest)]() mutable {
-      save_.emplace(dir_, std::move(manifest));
+  void begin(bool full) {
+    const SaveSchedule::Moment moment = now();
+    full = full || !schedule_.delta_will_do(moment);
+    schedule_.note_begin(moment, full);
+    std::filesystem::path delta;
+    if (!full) delta = delta_prefix(base_, schedule_.deltas() + 1);
+    boost::asio::post(background_, [this, manifest = take_manifest(full), delta]() mutable {
+      save_.emplace(dir_, std::move(manifest), delta);
     });
-    model_.tables().begin_snapshot([this](const Entry& entry, const float* row) {
-      piece_.add(entry, row);
-      if (piece_.full()) send_piece();
-    });
+    model_.tables().begin_snapshot(
+        [this](const Entry& entry, const float* row) {
+          piece_.add(entry, row);
+          if (piece_.full()) send_piece();
+        },
+        full ? TableSet::Extent::kAll : TableSet::Extent::kChanged);
     busy_ = copying_ = true;
   }
 
@@ -141,10 +143,13 @@ class CheckpointSink::Impl {
     if (!result_) return std::nullopt;
     busy_ = false;
     spare_pieces_.clear();
-    const double interval = settings_.train.save_secs;
-    if (!result_->failure.empty() && (interval == 0 || Seconds(interval) > kRetryDelay)) {
-      set_timer(kRetryDelay);
+    if (result_->failure.empty()) {
+      schedule_.note_success(result_->bytes);
+      if (!result_->checkpoint.is_delta) base_ = result_->checkpoint.prefix;
+    } else {
+      schedule_.note_failure(now().time);
     }
+    set_timer();
     return std::exchange(result_, std::nullopt);
   }
 
@@ -163,11 +168,43 @@ class CheckpointSink::Impl {
     return progress_.examples() / settings_.data.batch_size;
   }
 
-  void set_timer(Seconds delay) {
-    boost::asio::post(background_, [this, delay] {
-      timer_.expires_after(std::chrono::duration_cast<std::chrono::nanoseconds>(delay));
+  [[nodiscard]] SaveSchedule::Moment now() const {
+    return {std::chrono::steady_clock::now(), batches(), progress_.clock.step};
+  }
+
+  Manifest take_manifest(bool full) {
+    TableSet& tables = model_.tables();
+    Manifest manifest{.config = settings_.stored_text,
+                      .batches = static_cast<std::int64_t>(model_.batches().value_or(batches())),
+                      .progress = progress_,
+                      .tables = {},
+                      .keys_added = tables.keys_added(),
+                      .tensors = model_.save(),
+                      .shapes = model_.shapes(),
+                      .id = new_save_id(),
+                      .follows = full ? 0 : last_id_};
+    last_id_ = manifest.id;
+    for (const TableSettings& table : settings_.tables) {
+      auto filter = tables.filter_state(static_cast<TableId>(manifest.tables.size()));
+      manifest.tables.push_back({model_.layout(table), 0, table.steps_to_live});
+      if (!filter.empty()) manifest.filters[manifest.tables.back().name()] = std::move(filter);
+    }
+    const std::vector<TableSet::Removal> removals = tables.take_removals();
+    if (full) return manifest;
+    std::vector<std::vector<std::int64_t>> keys(manifest.tables.size());
+    for (const auto& [table, key] : removals) keys[table].push_back(static_cast<std::int64_t>(key));
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      if (!keys[i].empty()) manifest.removals[manifest.tables[i].name()] = std::move(keys[i]);
+    }
+    return manifest;
+  }
+
+  // Wakes an idle trainer when a save falls due.
+  void set_timer() {
+    boost::asio::post(background_, [this, time = schedule_.next_time()] {
+      timer_.expires_at(time);
       timer_.async_wait([this](const boost::system::error_code& cancelled) {
-        if (!cancelled) announce([&] { timer_expired_ = true; });
+        if (!cancelled) wake_();
       });
     });
   }
@@ -214,11 +251,12 @@ class CheckpointSink::Impl {
   std::vector<SnapshotPiece> spare_pieces_;
   std::optional<SaveResult> result_;
   std::atomic<std::size_t> queued_ = 0;
-  std::atomic<bool> timer_expired_ = false;
 
   // The training thread's.
   SnapshotPiece piece_;
-  std::uint64_t last_batches_;
+  SaveSchedule schedule_;
+  std::filesystem::path base_;
+  std::uint64_t last_id_ = 0;
   bool busy_ = false;
   bool copying_ = false;
 
@@ -234,9 +272,10 @@ CheckpointSink::CheckpointSink(ModelDir& dir, const Settings& settings, Model& m
 
 CheckpointSink::~CheckpointSink() = default;
 
-bool CheckpointSink::due() const { return impl_->due(); }
+bool CheckpointSink::due(bool changed) const { return impl_->due(changed); }
+bool CheckpointSink::ends_in_delta() const { return impl_->ends_in_delta(); }
 bool CheckpointSink::busy() const { return impl_->busy(); }
-void CheckpointSink::begin() { impl_->begin(); }
+void CheckpointSink::begin(bool full) { impl_->begin(full); }
 bool CheckpointSink::pump(std::size_t entries) { return impl_->pump(entries); }
 std::optional<SaveResult> CheckpointSink::take_result() { return impl_->take_result(); }
 SaveResult CheckpointSink::finish() { return impl_->finish(); }

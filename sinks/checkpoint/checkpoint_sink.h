@@ -15,10 +15,11 @@ namespace freshet {
 struct SaveResult {
   CheckpointInfo checkpoint;
   std::string failure;  // Empty if the checkpoint is durable.
+  std::uint64_t bytes = 0;
 };
 
-// Writes checkpoints from one instant while training goes on. The training thread copies rows out
-// in small slices, and a background thread sorts and writes them. One save runs at a time.
+// Writes checkpoints and deltas from one instant while training goes on. The training thread copies
+// rows out in small slices, and a background thread sorts and writes them. One save runs at a time.
 //
 // Only the training thread calls it, and only between batches.
 class CheckpointSink {
@@ -32,11 +33,14 @@ class CheckpointSink {
   // Abandons a save that is under way.
   ~CheckpointSink();
 
-  // Whether the interval has passed since the last save began, or a failed one is to be retried.
-  [[nodiscard]] bool due() const;
+  // Whether an interval has passed with something to save, or a failed save is to be retried.
+  // `changed` is whether there is anything that no save has.
+  [[nodiscard]] bool due(bool changed) const;
+  [[nodiscard]] bool ends_in_delta() const;
   [[nodiscard]] bool busy() const;
 
-  void begin();
+  // Begins a delta if one will do, unless `full`. The first save is always full.
+  void begin(bool full);
   // Copies about this many rows, unless the disk is behind. Returns whether it could do more now.
   bool pump(std::size_t entries);
   // The end of a save, once.

@@ -46,9 +46,10 @@ struct Import {
 
 class TableImporter {
  public:
-  TableImporter(const BundleReader& source, const Settings* saved, const Settings& settings,
-                Model& model, ImportReport& report)
+  TableImporter(const BundleReader& source, const Checkpoint* chain, const Settings* saved,
+                const Settings& settings, Model& model, ImportReport& report)
       : source_(source),
+        chain_(chain),
         saved_(saved),
         settings_(settings),
         tables_(model.tables()),
@@ -85,13 +86,19 @@ class TableImporter {
   }
 
  private:
+  [[nodiscard]] std::optional<StoredVariable> find(const std::string& name,
+                                                   const std::string& suffix = "") const {
+    return chain_ != nullptr ? StoredVariable::find(*chain_, name, suffix)
+                             : StoredVariable::find(source_, name, suffix);
+  }
+
   void plan(const RowLayout& layout) {
     const auto table = static_cast<TableId>(imports_.size());
     std::vector<Import>& imports = imports_.emplace_back();
     std::size_t offset = 0;
     for (std::size_t i = 0; i < layout.columns.size(); offset += layout.columns[i++].floats()) {
       const ColumnLayout& column = layout.columns[i];
-      const auto stored = StoredVariable::find(source_, column.name);
+      const auto stored = find(column.name);
       if (!stored) {
         report_.leave(column.name, "absent");
       } else if (const std::string reason = misfit(*stored, column, table); !reason.empty()) {
@@ -154,7 +161,7 @@ class TableImporter {
     if (settings_.model.kind == ModelKind::kSdca) return false;
     std::vector<StoredVariable> slots;
     for (const ColumnLayout::Slot& slot : import.column.slots) {
-      const auto stored = StoredVariable::find(source_, import.column.name, "/" + slot.name);
+      const auto stored = find(import.column.name, "/" + slot.name);
       if (!stored || stored->width() != slot.width) return false;
       slots.push_back(*stored);
     }
@@ -207,6 +214,7 @@ class TableImporter {
   }
 
   const BundleReader& source_;
+  const Checkpoint* chain_;
   const Settings* saved_;
   const Settings& settings_;
   TableSet& tables_;
@@ -216,9 +224,9 @@ class TableImporter {
 
 }  // namespace
 
-void import_tables(const BundleReader& source, const Settings* saved, const Settings& settings,
-                   Model& model, ImportReport& report) {
-  TableImporter(source, saved, settings, model, report).run();
+void import_tables(const BundleReader& source, const Checkpoint* chain, const Settings* saved,
+                   const Settings& settings, Model& model, ImportReport& report) {
+  TableImporter(source, chain, saved, settings, model, report).run();
 }
 
 }  // namespace freshet

@@ -10,9 +10,12 @@
 
 namespace freshet {
 
+class Checkpoint;
+
 // Fills the empty tables of a model. `saved` are the source's settings, if Freshet wrote it.
-void import_tables(const BundleReader& source, const Settings* saved, const Settings& settings,
-                   Model& model, ImportReport& report);
+// If the source is a delta, the rows come from `chain`.
+void import_tables(const BundleReader& source, const Checkpoint* chain, const Settings* saved,
+                   const Settings& settings, Model& model, ImportReport& report);
 
 // Replaces what it can among the tensors of a new model.
 void import_tensors(const BundleReader& source, const Settings& settings,

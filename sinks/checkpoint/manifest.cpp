@@ -11,6 +11,8 @@ namespace {
 constexpr const char* kVersionTensor = "freshet/format_version";
 constexpr const char* kConfigTensor = "freshet/config";
 constexpr const char* kStateTensor = "freshet/state";
+constexpr const char* kFilterFolder = "freshet/filter/";
+constexpr const char* kRemovalsFolder = "freshet/removed/";
 constexpr const char* kStepTensor = "global_step";
 
 template <class Values>
@@ -37,8 +39,28 @@ TensorValues read_values(const BundleReader& bundle, const std::string& name) {
   return bundle.read<std::int64_t>(name);
 }
 
+template <class T>
+using ByTable = std::map<std::string, std::vector<T>>;
+
+template <class T>
+void add_by_table(BundleWriter& bundle, const char* folder, const ByTable<T>& tensors) {
+  for (const auto& [table, values] : tensors) add_vector(bundle, folder + table, values);
+}
+
+template <class T>
+ByTable<T> read_by_table(const BundleReader& bundle, const char* folder,
+                         const std::vector<StoredTable>& tables) {
+  ByTable<T> tensors;
+  for (const StoredTable& table : tables) {
+    const std::string name = folder + table.name();
+    if (bundle.contains(name)) tensors[table.name()] = bundle.read<T>(name);
+  }
+  return tensors;
+}
+
 void store(const StoredTable& table, proto::State::Table& out) {
   out.set_parts(static_cast<std::uint32_t>(table.parts));
+  out.set_steps_to_live(table.steps_to_live);
   for (const ColumnLayout& column : table.layout.columns) {
     proto::State::Column& stored = *out.add_columns();
     stored.set_name(column.name);
@@ -53,7 +75,7 @@ void store(const StoredTable& table, proto::State::Table& out) {
 
 StoredTable load(const proto::State::Table& stored) {
   if (stored.columns().empty()) fail_tensor(kStateTensor);
-  StoredTable table{{}, stored.parts()};
+  StoredTable table{{}, stored.parts(), stored.steps_to_live()};
   for (const proto::State::Column& column : stored.columns()) {
     table.layout.columns.push_back({column.name(), column.width(), {}});
     for (const proto::State::Slot& slot : column.slots()) {
@@ -192,6 +214,10 @@ void write_manifest(const Manifest& manifest, BundleWriter& bundle) {
   store(manifest.progress, state);
   for (const StoredTable& table : manifest.tables) store(table, *state.add_tables());
   state.set_keys_added(manifest.keys_added);
+  state.set_id(manifest.id);
+  state.set_follows(manifest.follows);
+  add_by_table(bundle, kFilterFolder, manifest.filters);
+  add_by_table(bundle, kRemovalsFolder, manifest.removals);
   for (const auto& tensor : manifest.tensors) {
     state.add_model_tensors(tensor.first);
     const auto shape = manifest.shapes.find(tensor.first);
@@ -208,8 +234,10 @@ void write_manifest(const Manifest& manifest, BundleWriter& bundle) {
   add_vector(bundle, kStateTensor, state.SerializeAsString());
 }
 
+bool has_manifest(const BundleReader& bundle) { return bundle.contains(kVersionTensor); }
+
 Manifest read_manifest(const BundleReader& bundle) {
-  if (!bundle.contains(kVersionTensor)) throw Error("it was not written by Freshet");
+  if (!has_manifest(bundle)) throw Error("it was not written by Freshet");
   if (const std::int64_t version = read_scalar(bundle, kVersionTensor); version != kFormatVersion) {
     throw Error(fmt::format("it has format version {}, and this Freshet reads version {}", version,
                             kFormatVersion));
@@ -226,6 +254,10 @@ Manifest read_manifest(const BundleReader& bundle) {
   manifest.progress = load(state);
   for (const auto& table : state.tables()) manifest.tables.push_back(load(table));
   manifest.keys_added = state.keys_added();
+  manifest.id = state.id();
+  manifest.follows = state.follows();
+  manifest.filters = read_by_table<std::uint32_t>(bundle, kFilterFolder, manifest.tables);
+  manifest.removals = read_by_table<std::int64_t>(bundle, kRemovalsFolder, manifest.tables);
   for (const std::string& name : state.model_tensors()) {
     manifest.tensors[name] = read_values(bundle, name);
   }

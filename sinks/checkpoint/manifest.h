@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ inline constexpr std::int64_t kFormatVersion = 2;
 struct StoredTable {
   RowLayout layout;
   std::size_t parts = 0;
+  std::uint64_t steps_to_live = 0;
 
   [[nodiscard]] const std::string& name() const { return layout.columns.front().name; }
 };
@@ -29,9 +31,19 @@ struct Manifest {
   std::uint64_t keys_added = 0;
   Tensors tensors;
   TensorShapes shapes{};  // Only for writing.
+
+  // By table name, for the tables that have any. Removals are the keys that a delta takes out of
+  // the saves before it.
+  std::map<std::string, std::vector<std::uint32_t>> filters{};
+  std::map<std::string, std::vector<std::int64_t>> removals{};
+
+  std::uint64_t id = 0;
+  std::uint64_t follows = 0;  // In a delta: the id of the save before it.
 };
 
 void write_manifest(const Manifest& manifest, BundleWriter& bundle);
+
+bool has_manifest(const BundleReader& bundle);
 
 // Throws Error for a bundle that Freshet did not write, or that a newer Freshet did.
 Manifest read_manifest(const BundleReader& bundle);

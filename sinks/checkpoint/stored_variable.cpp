@@ -9,6 +9,7 @@
 
 #include "engine/model/model.h"
 #include "freshet/error.h"
+#include "sinks/checkpoint/checkpoint.h"
 
 namespace freshet {
 
@@ -33,6 +34,28 @@ std::optional<StoredVariable> StoredVariable::find(const BundleReader& bundle,
   return variable;
 }
 
+std::optional<StoredVariable> StoredVariable::find(const Checkpoint& chain, const std::string& name,
+                                                   const std::string& suffix) {
+  for (const StoredTable& table : chain.manifest().tables) {
+    for (const RowLayout::Variable& stored : table.layout.variables()) {
+      if (stored.column != name || stored.suffix != suffix) continue;
+      StoredVariable variable(chain.bundle(), name + suffix);
+      variable.rows_ = chain.count_keys(table).admitted;
+      variable.width_ = stored.width;
+      variable.chain_ = &chain;
+      variable.table_ = &table;
+      variable.offset_ = stored.offset;
+      return variable;
+    }
+  }
+  return std::nullopt;
+}
+
+void StoredVariable::read_chain(const std::function<void(const EvPart&)>& visit) const {
+  if (chain_ == nullptr) return;
+  for (std::size_t i = 0; i < table_->parts; ++i) visit(chain_->read_part(*table_, i));
+}
+
 void StoredVariable::add_part(const std::string& part) {
   const auto shape = bundle_->float_shape(part + "-values");
   if (!shape || shape->size() != 2 ||
@@ -47,10 +70,14 @@ void StoredVariable::add_part(const std::string& part) {
 
 bool StoredVariable::has_keys_below(std::uint64_t bound) const {
   if (is_fixed()) return rows_ <= bound;
-  return std::ranges::all_of(parts_, [&](const std::string& part) {
-    return std::ranges::all_of(read_ev_keys(*bundle_, part).keys,
-                               [&](std::uint64_t key) { return key < bound; });
-  });
+  bool below = true;
+  const auto check = [&](const EvKeys& stored) {
+    below =
+        below && std::ranges::all_of(stored.keys, [&](std::uint64_t key) { return key < bound; });
+  };
+  for (const std::string& part : parts_) check(read_ev_keys(*bundle_, part));
+  read_chain([&](const EvPart& part) { check(part.admitted); });
+  return below;
 }
 
 void StoredVariable::read_rows(const std::function<void(const Rows&)>& visit) const {
@@ -75,6 +102,15 @@ void StoredVariable::read_rows(const std::function<void(const Rows&)>& visit) co
       next += rows;
     });
   }
+  read_chain([&](const EvPart& part) {
+    const std::size_t row_floats = table_->layout.floats();
+    std::vector<float> values;
+    for (std::size_t at = offset_; at < part.rows.size(); at += row_floats) {
+      std::copy_n(&part.rows[at], width_, std::back_inserter(values));
+    }
+    check_values(name_, values);
+    visit({part.admitted.keys, part.admitted.counts, values});
+  });
 }
 
 void StoredVariable::read_waiting(const std::function<void(const EvKeys&)>& visit) const {
@@ -82,6 +118,7 @@ void StoredVariable::read_waiting(const std::function<void(const EvKeys&)>& visi
     if (bundle_->contains(part + "-keys_filtered"))
       visit(read_ev_keys(*bundle_, part, "_filtered"));
   }
+  read_chain([&](const EvPart& part) { visit(part.waiting); });
 }
 
 void check_values(const std::string& variable, std::span<const float> values) {

@@ -12,6 +12,9 @@
 
 namespace freshet {
 
+class Checkpoint;
+struct StoredTable;
+
 // An embedding variable, or one of its slots, as any program may have saved it: in DeepRec's layout
 // with any number of parts or none, or as a fixed table whose row numbers are the keys.
 class StoredVariable {
@@ -25,8 +28,11 @@ class StoredVariable {
   // `suffix` is a slot's, such as "/Adagrad". The bundle must outlive the result.
   static std::optional<StoredVariable> find(const BundleReader& bundle, const std::string& name,
                                             const std::string& suffix = "");
+  // Likewise, over a checkpoint and its deltas.
+  static std::optional<StoredVariable> find(const Checkpoint& chain, const std::string& name,
+                                            const std::string& suffix = "");
 
-  [[nodiscard]] bool is_fixed() const { return parts_.empty(); }
+  [[nodiscard]] bool is_fixed() const { return parts_.empty() && chain_ == nullptr; }
   [[nodiscard]] std::uint64_t rows() const { return rows_; }
   [[nodiscard]] std::size_t width() const { return width_; }
   // Whether every key with a row is from 0 to below `bound`.
@@ -40,12 +46,18 @@ class StoredVariable {
   StoredVariable(const BundleReader& bundle, std::string name)
       : bundle_(&bundle), name_(std::move(name)) {}
   void add_part(const std::string& part);
+  void read_chain(const std::function<void(const EvPart&)>& visit) const;
 
   const BundleReader* bundle_;
   std::string name_;
   std::vector<std::string> parts_;
   std::uint64_t rows_ = 0;
   std::size_t width_ = 0;
+
+  // In place of `parts_`: its table in a chain, and its place in a row of that.
+  const Checkpoint* chain_ = nullptr;
+  const StoredTable* table_ = nullptr;
+  std::size_t offset_ = 0;
 };
 
 // Throws Error for a value that is not finite, or is negative in a slot that sums squares.

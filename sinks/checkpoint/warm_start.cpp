@@ -55,21 +55,24 @@ WarmStart::WarmStart(const std::filesystem::path& path)
     : is_directory_(naming(path, [&] { return std::filesystem::is_directory(path); })),
       prefix_(is_directory_ ? naming(path, [&] { return latest_prefix(path); }) : path),
       bundle_(naming(path, [&] { return BundleReader(prefix_); })) {
-  if (bundle_.contains("freshet/format_version"))
-    manifest_ = naming(prefix_, [&] { return read_manifest(bundle_); });
+  if (!has_manifest(bundle_)) return;
+  if (is_directory_) prefix_ = naming(path, [&] { return with_deltas(prefix_).back(); });
+  checkpoint_ = naming(path, [&] { return Checkpoint::open(prefix_); });
 }
 
 void WarmStart::fill(const Settings& settings, Model& model, const Logger& log) const {
   naming(prefix_, [&] {
     std::optional<Settings> saved;
-    if (manifest_) saved = load_settings(std::array{ConfigText{prefix_, manifest_->config}});
+    if (checkpoint_) saved = load_settings(checkpoint_->config().layers());
     check_kinds(settings.model, saved);
 
+    const BundleReader& newest = checkpoint_ ? checkpoint_->bundle() : bundle_;
+    const Checkpoint* chain = checkpoint_ && checkpoint_->deltas() > 0 ? &*checkpoint_ : nullptr;
     ImportReport report;
-    import_tables(bundle_, saved ? &*saved : nullptr, settings, model, report);
+    import_tables(newest, chain, saved ? &*saved : nullptr, settings, model, report);
     Tensors tensors = model.save();
-    import_tensors(bundle_, settings, model.shapes(), tensors, report);
-    report.publish(bundle_, model.tables().total_counts().admitted, log);
+    import_tensors(newest, settings, model.shapes(), tensors, report);
+    report.publish(newest, model.tables().total_counts().admitted, log);
     model.restore(tensors);
   });
 }

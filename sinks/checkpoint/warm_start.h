@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "sinks/checkpoint/manifest.h"
+#include "sinks/checkpoint/checkpoint.h"
 
 namespace freshet {
 
@@ -14,7 +14,7 @@ namespace freshet {
 // Error that names it.
 class WarmStart {
  public:
-  // `path` is a bundle's prefix, or a directory for its latest bundle.
+  // `path` is a bundle's prefix, or a directory for its latest bundle with all deltas.
   explicit WarmStart(const std::filesystem::path& path);
 
   // Gives a new model each variable whose name, shape and keys match, with its optimizer state if
@@ -26,7 +26,7 @@ class WarmStart {
   [[nodiscard]] bool is_directory() const { return is_directory_; }
   // Null unless Freshet wrote it.
   [[nodiscard]] const Progress* progress() const {
-    return manifest_ ? &manifest_->progress : nullptr;
+    return checkpoint_ ? &checkpoint_->manifest().progress : nullptr;
   }
   // The next offset of each partition, by the file that EasyRec writes beside a bundle, if any.
   [[nodiscard]] std::map<std::int32_t, std::int64_t> easyrec_offsets() const;
@@ -35,7 +35,7 @@ class WarmStart {
   bool is_directory_;
   std::filesystem::path prefix_;
   BundleReader bundle_;
-  std::optional<Manifest> manifest_;
+  std::optional<Checkpoint> checkpoint_;  // If Freshet wrote it.
 };
 
 }  // namespace freshet

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "sinks/checkpoint/ev_reader.h"
+#include "sinks/checkpoint/manifest.h"
+
+namespace freshet {
+
+// One save of a chain: the full checkpoint at its bottom, or a delta.
+struct Layer {
+  BundleReader bundle;
+  std::vector<StoredTable> tables;
+  std::map<std::string, std::vector<std::int64_t>> removals;
+};
+
+// A table over all layers of a chain. Each live key comes once, from the newest layer that has it.
+class LayeredTable {
+ public:
+  // `layers` are oldest first, and must outlive it. `step` is the newest one's. It keeps a bit for
+  // each stored key; the set of changed keys that it needs for that is gone before a model fills.
+  LayeredTable(const std::vector<Layer>& layers, std::size_t table, std::uint64_t step);
+
+  [[nodiscard]] std::size_t parts() const { return parts_.size(); }
+  [[nodiscard]] KeyCounts counts() const { return counts_; }
+  // `layout` has all columns of the table, or some.
+  [[nodiscard]] EvPart read_part(std::size_t part, const RowLayout& layout) const;
+
+ private:
+  struct Part {
+    const BundleReader* bundle;
+    std::string suffix;
+    // Whether each key is live and has no newer entry. Empty if all are so.
+    std::vector<bool> admitted{};
+    std::vector<bool> waiting{};
+  };
+
+  void take_whole(const Layer& layer, const StoredTable& table);
+
+  std::vector<Part> parts_;
+  KeyCounts counts_;
+};
+
+}  // namespace freshet
