@@ -161,7 +161,15 @@ std::string model_bits(const std::string& model_dir) {
   for (const auto& [name, values] : manifest.tensors) {
     lines.push_back(name + " " + std::visit([](const auto& all) { return hex(all); }, values));
   }
+  for (const auto& [name, state] : manifest.filters) lines.push_back(name + " " + hex(state));
   const Progress& progress = manifest.progress;
+  for (const Example& held : progress.held.examples) {
+    lines.push_back(fmt::format("held {:a} {:a} {}", held.label, held.weight, held.keys_end));
+  }
+  for (const FeatureKey& key : progress.held.features.keys.all()) {
+    lines.push_back(
+        fmt::format("held {} {} {:a} {}", key.table, key.key, key.value, key.occurrences));
+  }
   lines.push_back(fmt::format("{} {} {:a} {} {} {} {}", progress.quality.examples,
                               progress.rejected, progress.quality.loss_sum, progress.clock.step,
                               progress.clock.now_ms, progress.clock.step_examples,

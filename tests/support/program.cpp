@@ -81,18 +81,30 @@ Exit run(const std::vector<std::string>& arguments, std::string_view input) {
 }
 
 int train_with_kills(const std::vector<std::string>& arguments, const std::string& model_dir,
-                     int kills) {
-  std::mt19937 random(1);
+                     int kills, const KillOptions& options) {
+  const auto newest_save = [&] {
+    const auto base = latest_checkpoint(model_dir);
+    return base ? with_deltas(*base).back() : std::filesystem::path();
+  };
+  std::mt19937 random(options.seed);
   int landed = 0;
   for (int i = 0; i < kills; ++i) {
-    const auto before = latest_checkpoint(model_dir);
+    auto before = newest_save();
     Program program(arguments);
-    if (random() % 4 != 0) {
-      eventually([&] { return !program.running() || latest_checkpoint(model_dir) != before; });
+    for (auto saves = random() % 4 == 0 ? 0 : 1 + random() % options.most_saves; saves > 0;
+         --saves) {
+      eventually([&] { return !program.running() || newest_save() != before; });
+      before = newest_save();
     }
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 8000));
     program.signal(SIGKILL);
-    if (program.wait().status == -SIGKILL) ++landed;
+    const Exit exit = program.wait();
+    if (exit.status != -SIGKILL) {
+      EXPECT_EQ(exit.status, 0) << exit.err;
+      break;
+    }
+    ++landed;
+    options.after_kill();
   }
   const Exit last = run(arguments);
   EXPECT_EQ(last.status, 0) << last.err;

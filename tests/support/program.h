@@ -42,10 +42,16 @@ class Program {
 
 Exit run(const std::vector<std::string>& arguments, std::string_view input = "");
 
+struct KillOptions {
+  unsigned seed = 1;
+  unsigned most_saves = 1;  // That a run is left to make, deltas included.
+  std::function<void()> after_kill = [] {};
+};
+
 // Kills `train` with SIGKILL at random moments, each after a new checkpoint or during start-up,
 // and lets the last run finish. Returns how many kills found it running.
 int train_with_kills(const std::vector<std::string>& arguments, const std::string& model_dir,
-                     int kills);
+                     int kills, const KillOptions& options = {});
 
 // Polls for up to a minute.
 bool eventually(const std::function<bool()>& condition);

@@ -152,6 +152,16 @@ TEST(ModelDir, ClearsWhatCrashesLeft) {
               ElementsAre("checkpoint", "model.ckpt-5.data-00000-of-00001", "model.ckpt-5.index"));
 }
 
+TEST(ModelDir, CountsOnlyWhatWasPublished) {
+  const TempDir dir;
+  ModelDir model_dir(dir.path());
+  save(model_dir, 1, 2);
+  BundleWriter(dir / "model.ckpt-2").finish();
+  save(model_dir, 3, 2);
+  EXPECT_THAT(full_checkpoints(dir.path()),
+              ElementsAre(dir / "model.ckpt-3", dir / "model.ckpt-1"));
+}
+
 TEST(ModelDir, LeavesOtherFilesAlone) {
   const TempDir dir;
   const std::set<std::string> others{"notes.tmp",           "model.ckpt-1.index.bak",
