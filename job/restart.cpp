@@ -44,10 +44,26 @@ std::map<std::string, const FeatureSettings*> by_name(const Settings& settings) 
   return features;
 }
 
+std::string other_bounds(TableSettings table) {
+  table.filter_freq = table.steps_to_live = 0;
+  return fmt::format("({})", fmt::join(describe_bounds(table), "; "));
+}
+
 std::string variables_of(const TableSettings& table) {
   std::string names = table.name;
   for (std::size_t i = 1; i < table.columns.size(); ++i) names += " with " + table.columns[i].name;
   return names;
+}
+
+std::string inputs_of(const FeatureSettings& feature, const DataSettings& data) {
+  std::vector<std::string> names;
+  for (const FieldId input : feature.inputs) names.push_back(quote(data.fields[input].name));
+  return fmt::format("{}", fmt::join(names, " and "));
+}
+
+std::string label_of(const DataSettings& data) {
+  const std::string column = quote(data.fields[data.label].name);
+  return data.positive_label ? column + " = " + quote(*data.positive_label) : column;
 }
 
 // The features whose vectors go side by side into the first layer.
@@ -80,12 +96,15 @@ void compare_features(const Settings& before, const Settings& now, Comparison& c
     const auto node = current.extract(old.name);
     comparison.require_same(name, describe(old, before),
                             node ? describe(*node.mapped(), now) : "gone");
+    comparison.note("the input of " + name, inputs_of(old, before.data),
+                    inputs_of(*node.mapped(), now.data));
     if (old.table == kNoTable) continue;
     const TableSettings& old_table = before.tables[old.table];
     const TableSettings& table = now.tables[node.mapped()->table];
     comparison.require_same("the table of " + name, variables_of(old_table), variables_of(table));
     comparison.note("filter_freq of " + name, old_table.filter_freq, table.filter_freq);
     comparison.note("steps_to_live of " + name, old_table.steps_to_live, table.steps_to_live);
+    comparison.note("the other bounds of " + name, other_bounds(old_table), other_bounds(table));
   }
   for (const auto& added : current) {
     comparison.changes.push_back(fmt::format("feature {} is new", quote(added.first)));
@@ -125,6 +144,13 @@ Restart plan_restart(const Settings& before, const Settings& now, const Tensors&
   compare_features(before, now, comparison);
   std::optional<Conversion> conversion = compare_optimizers(before, now, saved, comparison);
   comparison.note("a step", describe_step(before), describe_step(now));
+  comparison.note("the label", label_of(before.data), label_of(now.data));
+  comparison.note("memory_limit_mb", before.train.memory_limit_mb, now.train.memory_limit_mb);
+  comparison.note("batch_size", before.data.batch_size, now.data.batch_size);
+  if (comparison.changes.empty() && before.stored_text != now.stored_text) {
+    comparison.changes.emplace_back(
+        "the config differs from the checkpoint's; the new one applies");
+  }
   return {std::move(comparison.changes), std::move(conversion)};
 }
 

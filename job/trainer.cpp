@@ -16,6 +16,8 @@ constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
 // Sweeping this many entries for each new key keeps expired ones under an eighth of the memory.
 constexpr std::size_t kSweptPerNewKey = 8;
 constexpr std::size_t kKeysPerSweptEntry = 16;
+constexpr std::size_t kSweptPerEviction = 3;
+constexpr std::size_t kMostExtraSweep = std::size_t{1} << 14;
 constexpr std::size_t kSweptWhenIdle = std::size_t{1} << 18;
 
 PipelineOptions pipeline_options(const Trainer::Parts& parts) {
@@ -50,6 +52,7 @@ void report_totals(const Progress& progress, LiveModel& live, Metrics& metrics) 
   metrics.keys = counts.admitted;
   metrics.waiting_keys = counts.waiting;
   metrics.evicted_keys = tables.keys_added() - counts.admitted - counts.waiting;
+  metrics.displaced_keys = tables.keys_displaced();
   metrics.step = tables.step();
   metrics.stream_time_ms = progress.clock.now_ms;
   metrics.late_times = progress.clock.late;
@@ -157,12 +160,20 @@ void Trainer::learn(const RecordBatch& records, const ExampleBatch& batch) {
   tables.advance_to(progress_.clock.step);
 
   const std::size_t keys = batch.features.keys.size();
-  tables.sweep(keys / kKeysPerSweptEntry + (tables.keys_added() - keys_before) * kSweptPerNewKey);
+  sweep(keys / kKeysPerSweptEntry + (tables.keys_added() - keys_before) * kSweptPerNewKey);
   keys_in_batch_ += keys;
   if (batch.end_record < records.size()) return;
   for (const auto& [stream, position] : records.advances()) progress_.positions[stream] = position;
   records_ += static_cast<std::int64_t>(records.size());
   learned_ = unsaved_ = true;
+}
+
+// While a sweep finds much to evict, the next is longer, so that memory soon follows the live keys.
+void Trainer::sweep(std::size_t slots) {
+  TableSet& tables = model_.tables();
+  const std::size_t before = tables.live_keys();
+  tables.sweep(slots + extra_sweep_);
+  extra_sweep_ = std::min((before - tables.live_keys()) * kSweptPerEviction, kMostExtraSweep);
 }
 
 std::chrono::milliseconds Trainer::idle_wait() const {
@@ -203,14 +214,16 @@ bool Trainer::tend_checkpoints(std::size_t entries) {
     board_.records_consumed = records_;
     requested = board_.records_to_save > board_.records_saved && records_ >= board_.records_to_save;
   }
-  if (unsaved_ && !checkpoints_.busy() && (requested || checkpoints_.due())) begin_save();
+  if (!checkpoints_.busy() && ((unsaved_ && requested) || checkpoints_.due(unsaved_))) {
+    begin_save(/*full=*/false);
+  }
   return checkpoints_.pump(entries);
 }
 
-void Trainer::begin_save() {
+void Trainer::begin_save(bool full) {
   report_waiting();
   tally_.flush();
-  checkpoints_.begin();
+  checkpoints_.begin(full);
   records_in_save_ = records_;
   unsaved_ = false;
 }
@@ -238,10 +251,11 @@ void Trainer::end_save(const SaveResult& result) {
   board_.changed.notify_all();
 }
 
+// A job leaves a full checkpoint behind, since other programs do not read deltas.
 void Trainer::save_now() {
   if (checkpoints_.busy()) end_save(checkpoints_.finish());
-  if (!unsaved_) return;
-  begin_save();
+  if (!unsaved_ && !checkpoints_.ends_in_delta()) return;
+  begin_save(/*full=*/true);
   const SaveResult result = checkpoints_.finish();
   if (!result.failure.empty()) throw Error(result.failure);
   end_save(result);

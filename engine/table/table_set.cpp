@@ -169,10 +169,15 @@ void TableSet::note_shrunk(TableId table, std::uint64_t key) {
 void TableSet::restore(TableId table, std::span<const std::int64_t> keys,
                        std::span<const std::int64_t> counts, std::span<const std::int64_t> versions,
                        std::span<const float> rows) {
-  constexpr std::size_t kLead = 16;
+  constexpr std::size_t kBlock = 64;
   const std::size_t floats = row_floats_[table];
   for (std::size_t i = 0; i < keys.size(); ++i) {
-    if (i + kLead < keys.size()) __builtin_prefetch(map_.home(table, keys[i + kLead]));
+    // Misses of the TLB overlap only if the prefetches come close together.
+    for (std::size_t at = i; i % kBlock == 0 && at < std::min(i + kBlock, keys.size()); ++at) {
+      const Entry* home = map_.home(table, keys[at]);
+      __builtin_prefetch(home, 1);
+      __builtin_prefetch(reinterpret_cast<const std::byte*>(home) + kCacheLine, 1);
+    }
     alignas(Entry) std::array<std::byte, kCacheLine> slot{};
     auto& entry = *reinterpret_cast<Entry*>(slot.data());
     entry.key = keys[i];

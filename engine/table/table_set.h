@@ -118,6 +118,7 @@ class TableSet {
   // They include keys that are gone until sweep() has returned false.
   [[nodiscard]] KeyCounts counts(TableId table) const { return counts_[table]; }
   [[nodiscard]] KeyCounts total_counts() const;
+  [[nodiscard]] std::size_t live_keys() const { return live_; }
 
   // How many keys have ever been added. Less the live ones, that is the number evicted.
   [[nodiscard]] std::uint64_t keys_added() const { return keys_added_; }
