@@ -25,9 +25,9 @@ using SoakKills = KindFixture;
 
 TEST_P(SoakKills, ChangeNoBit) {
   const int wanted = in_full() ? 1000 / static_cast<int>(kKinds.size()) : 4;
-  static const std::string kRows = to_csv(make_clicks(in_full() ? 400'000 : 150'000));
+  static const std::string rows = to_csv(make_clicks(in_full() ? 400'000 : 150'000));
   const std::string config = dir_.write("config", config_text_);
-  const std::string data = dir_.write("data", kRows);
+  const std::string data = dir_.write("data", rows);
   const auto training = [&](const std::string& model, const char* saves) {
     return std::vector<std::string>{"train",       config, "--input", data,
                                     "--model-dir", model,  "--set",   saves};
