@@ -52,6 +52,14 @@ std::string describe_input(const Settings& settings) {
   return settings.input_path.empty() ? "none; give --input, or push records" : settings.input_path;
 }
 
+std::string describe_interval(double secs, std::uint64_t batches, std::uint64_t steps) {
+  std::vector<std::string> parts;
+  if (secs > 0) parts.push_back(fmt::format("{} s", secs));
+  if (batches > 0) parts.push_back(fmt::format("{} batches", batches));
+  if (steps > 0) parts.push_back(fmt::format("{} steps", steps));
+  return fmt::format("{}", fmt::join(parts, " or "));
+}
+
 std::string describe_sdca(const SdcaSettings& sdca) {
   std::vector<std::string> window;
   if (sdca.window_examples > 0) window.push_back(fmt::format("{} examples", sdca.window_examples));
@@ -199,10 +207,12 @@ std::string describe_settings(const Settings& settings) {
                             describe_loss(settings.model.loss)));
   line("optimizer", describe_optimizer(settings.model));
   line("step", describe_step(settings));
-  line("checkpoints", fmt::format("in {}, every {}",
-                                  settings.model_dir.empty() ? "--model-dir" : settings.model_dir,
-                                  train.save_steps > 0 ? fmt::format("{} batches", train.save_steps)
-                                                       : fmt::format("{} s", train.save_secs)));
+  line("checkpoints",
+       fmt::format("in {}, every {}",
+                   settings.model_dir.empty() ? "--model-dir" : settings.model_dir,
+                   describe_interval(train.save_secs, train.save_steps, train.save_stream_steps)));
+  const std::string deltas = describe_interval(train.delta_secs, train.delta_steps, 0);
+  if (!deltas.empty()) line("deltas", "every " + deltas);
   if (train.memory_limit_mb > 0)
     line("memory", fmt::format("at most {} MB of tables", train.memory_limit_mb));
   line("features",

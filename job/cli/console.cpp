@@ -67,7 +67,7 @@ Json summary(const Metrics& metrics) {
             {"waiting_keys", metrics.waiting_keys},
             {"evicted_keys", metrics.evicted_keys},
             {"displaced_keys", metrics.displaced_keys},
-{"step", metrics.step},
+            {"step", metrics.step},
             {"examples_per_sec", std::llround(metrics.examples_per_sec)},
             {"weighted_loss", metrics.weighted_loss},
             {"unknown_ids", metrics.unknown_ids},

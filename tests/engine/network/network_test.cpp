@@ -275,14 +275,14 @@ TEST(NetworkGradients, OfEveryActivationWithAndWithoutBatchNorm) {
 
 TEST(NetworkGradients, OfEveryArchitectureAndLoss) {
   const std::string dnn = "{ hidden_units: [5, 3] activation: 'tanh' dropout_ratio: [0.3, 0] }";
+  const std::string own_group = "feature_groups { group_name: 'fm' feature_names: ['b', 'a'] }";
   const std::string both = fmt::format("{{ dnn {0} final_dnn {0} wide_output_dim: 3 }}", dnn);
   for (const std::string& model : std::vector<std::string>{
            "model_class: 'FM' fm {}", "model_class: 'FM' fm {} loss_type: SIGMOID_L2_LOSS",
            "model_class: 'DeepFM' loss_type: L2_LOSS deepfm { dnn " + dnn + " }",
            "model_class: 'DeepFM' deepfm " + both,
            "model_class: 'WideAndDeep' wide_and_deep " + both,
-           "model_class: 'DeepFM' deepfm {} feature_groups { group_name: 'fm' feature_names: ['b', "
-           "'a'] }"}) {
+           "model_class: 'DeepFM' deepfm {} " + own_group}) {
     SCOPED_TRACE(model);
     Bench("embedding_dim: 5", "embedding_dim: 5", model, kIds).check_gradients();
   }

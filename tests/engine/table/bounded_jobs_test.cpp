@@ -111,7 +111,8 @@ TEST_P(BoundedJobs, LetSmallIdleWeightsFade) {
 
 TEST_P(BoundedJobs, CountWaitingKeysInABloomFilter) {
   const Metrics unbounded = train_unbounded();
-  const Metrics metrics = train_both_ways(ev_params("bloom_filter { max_element_size: 5000 }"), 777);
+  const Metrics metrics =
+      train_both_ways(ev_params("bloom_filter { max_element_size: 5000 }"), 777);
   EXPECT_GT(unbounded.waiting_keys, 0);
   EXPECT_EQ(metrics.waiting_keys, 0);
   EXPECT_NEAR(metrics.loss, unbounded.loss, 0.005);

@@ -29,12 +29,18 @@ TEST(SdcaProgram, KillsChangeNoBit) {
   const std::string config = dir.write("config", kClickConfig);
   const std::string data = dir.write("data", to_csv(make_clicks(400'000)));
   const auto training = [&](const char* model, const char* saves) {
-    return std::vector<std::string>{
-        "train", config, "--input", data, "--model-dir", dir / model, "--set",
-        R"(train_config { optimizer_config { sdca_optimizer {
+    return std::vector<std::string>{"train",
+                                    config,
+                                    "--input",
+                                    data,
+                                    "--model-dir",
+                                    dir / model,
+                                    "--set",
+                                    R"(train_config { optimizer_config { sdca_optimizer {
              l2_reg: 0.3 window_examples: 50000 on_expiry: FORGET target_gap: 1e-10
            } } })",
-        "--set", saves};
+                                    "--set",
+                                    saves};
   };
   ASSERT_EQ(run(training("whole", "")).status, 0);
   const auto often = training("killed", "train_config { save_checkpoints_secs: 0.05 }");
