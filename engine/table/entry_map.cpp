@@ -81,13 +81,14 @@ bool EntryMap::load(Entry& entry, std::size_t live) {
   return true;
 }
 
-bool EntryMap::tidy(std::size_t live) {
+std::size_t EntryMap::tidy(std::size_t live) {
   if (!rebuilding()) {
-    if (slots_for(live) > current_->slots / (roomy() ? 6 : 2)) return false;
+    if (slots_for(live) > current_->slots / (roomy() ? 6 : 2)) return 0;
     begin_rebuild(slots_for(live));
   }
+  const std::size_t slots = segments_[next_].slots;
   move_next_segment();
-  return true;
+  return slots;
 }
 
 void EntryMap::reclaim(std::uint64_t safe_epoch) {

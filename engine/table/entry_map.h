@@ -109,8 +109,9 @@ class EntryMap {
   void reserve(std::size_t keys);
   // Adds a copy of an entry to a map that nobody reads yet. Returns false if its key is present.
   bool load(Entry& entry, std::size_t live);
-  // Goes on with a rebuild, or starts one if most of the memory is spare. Returns whether it did.
-  bool tidy(std::size_t live);
+  // Goes on with a rebuild, or starts one if most of the memory is spare. Returns how many slots
+  // that took it through.
+  std::size_t tidy(std::size_t live);
   void reclaim(std::uint64_t safe_epoch);
 
   // Goes up whenever entries move.

@@ -215,9 +215,11 @@ bool TableSet::sweep(std::size_t slots) {
     if (finished) swept_at_ = sweep_began_;
   }
   bool untidy = false;
-  for (std::size_t done = 0; done < budget; done += map_.segments()[0].slots) {
-    untidy = map_.tidy(planned_keys());
+  for (std::size_t done = 0; done < budget;) {
+    const std::size_t tidied = map_.tidy(planned_keys());
+    untidy = tidied > 0;
     if (!untidy) break;
+    done += tidied;
   }
   compact_rows(budget);
   const std::uint64_t safe_epoch = reclaimer_.advance();

@@ -4,6 +4,7 @@
 
 #include <fmt/compile.h>
 #include <fmt/format.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
@@ -101,14 +102,23 @@ Config config_for(const std::string& dir, int columns) {
 struct Watch final : Sink {
   void write(std::span<const Outcome> outcomes) override {
     const double now = seconds(CLOCK_THREAD_CPUTIME_ID);
-    if (last > 0) longest = std::max(longest.load(), now - last);
-    last = now;
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    const double own = static_cast<double>(usage.ru_utime.tv_sec) +
+                       static_cast<double>(usage.ru_utime.tv_usec) / 1e6;
+    longest = std::max(longest.load(), now - std::exchange(last, now));
+    longest_own = std::max(longest_own.load(), own - std::exchange(last_own, own));
     examples += outcomes.size();
   }
-  double take_longest_ms() { return longest.exchange(0) * 1000; }
+  std::string take_longest() {
+    return fmt::format("longest batch {:.1f} ms, or {:.1f} ms outside the kernel",
+                       longest.exchange(0) * 1000, longest_own.exchange(0) * 1000);
+  }
 
   double last = 0;
+  double last_own = 0;
   std::atomic<double> longest = 0;
+  std::atomic<double> longest_own = 0;
   std::atomic<std::uint64_t> examples = 0;
 };
 
@@ -138,9 +148,8 @@ void large(const std::string& dir) {
     if (keys >= 5e6) bytes_a_key.push_back(resident_bytes() / keys);
   }
   fmt::print(
-      "From 5 to 50 million keys: the whole process takes {:.1f} to {:.1f} bytes a key; longest "
-      "batch {:.1f} ms\n",
-      std::ranges::min(bytes_a_key), std::ranges::max(bytes_a_key), watch->take_longest_ms());
+      "From 5 to 50 million keys: the whole process takes {:.1f} to {:.1f} bytes a key; {}\n",
+      std::ranges::min(bytes_a_key), std::ranges::max(bytes_a_key), watch->take_longest());
 
   const auto rate_during = [&](const std::function<void()>& work) {
     const auto [began, examples] = std::pair(seconds(), watch->examples.load());
@@ -154,9 +163,9 @@ void large(const std::string& dir) {
   const double saving_rate = rate_during([&] { job.checkpoint(); });
   fmt::print(
       "Save while training: {:.1f} M keys/s, {:.2f} of the usual rate, {:.2f} of the memory; "
-      "longest batch {:.1f} ms\n",
+      "{}\n",
       kKeys / 1e6 / (seconds() - began), saving_rate / usual_rate, take_peak_bytes() / steady,
-      watch->take_longest_ms());
+      watch->take_longest());
   using Copy = std::filesystem::copy_options;
   const std::string kept = dir + "-kept";
   std::filesystem::copy(dir, kept, Copy::recursive | Copy::create_hard_links);
@@ -164,9 +173,8 @@ void large(const std::string& dir) {
   shrinks_from = watch->examples + 1'000'000;
   for (began = seconds(); resident_bytes() > steady / 10 && seconds() - began < 60;)
     std::this_thread::sleep_for(100ms);
-  fmt::print("Eviction: {} keys and {:.0f} MB are left after {:.0f} s; longest batch {:.1f} ms\n",
-             job.metrics().keys, resident_bytes() / 1e6, seconds() - began,
-             watch->take_longest_ms());
+  fmt::print("Eviction: {} keys and {:.0f} MB are left after {:.0f} s; {}\n", job.metrics().keys,
+             resident_bytes() / 1e6, seconds() - began, watch->take_longest());
   job.stop();
 
   take_peak_bytes();

@@ -36,8 +36,8 @@ class KafkaChanges : public BrokerTest {
 
 TEST_F(KafkaChanges, JobsRideOutAKilledBrokerOrStopWithoutIt) {
   const auto broker = [](const std::string& command) {
-    return std::system((FRESHET_SOURCE_DIR "/tests/kafka/broker " + command)
-                           .c_str());  // NOLINT(concurrency-mt-unsafe)
+    const std::string line = "'" FRESHET_SOURCE_DIR "/tests/kafka/broker' " + command;
+    return std::system(line.c_str());  // NOLINT(concurrency-mt-unsafe): nothing else calls it.
   };
   const std::string topic = create_topic(3);
   const std::vector<Click> clicks = make_clicks(4000);
