@@ -16,8 +16,6 @@ constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
 // Sweeping this many entries for each new key keeps expired ones under an eighth of the memory.
 constexpr std::size_t kSweptPerNewKey = 8;
 constexpr std::size_t kKeysPerSweptEntry = 16;
-constexpr std::size_t kSweptPerEviction = 3;
-constexpr std::size_t kMostExtraSweep = std::size_t{1} << 14;
 constexpr std::size_t kSweptWhenIdle = std::size_t{1} << 18;
 
 PipelineOptions pipeline_options(const Trainer::Parts& parts) {
@@ -160,20 +158,12 @@ void Trainer::learn(const RecordBatch& records, const ExampleBatch& batch) {
   tables.advance_to(progress_.clock.step);
 
   const std::size_t keys = batch.features.keys.size();
-  sweep(keys / kKeysPerSweptEntry + (tables.keys_added() - keys_before) * kSweptPerNewKey);
+  tables.sweep(keys / kKeysPerSweptEntry + (tables.keys_added() - keys_before) * kSweptPerNewKey);
   keys_in_batch_ += keys;
   if (batch.end_record < records.size()) return;
   for (const auto& [stream, position] : records.advances()) progress_.positions[stream] = position;
   records_ += static_cast<std::int64_t>(records.size());
   learned_ = unsaved_ = true;
-}
-
-// While a sweep finds much to evict, the next is longer, so that memory soon follows the live keys.
-void Trainer::sweep(std::size_t slots) {
-  TableSet& tables = model_.tables();
-  const std::size_t before = tables.live_keys();
-  tables.sweep(slots + extra_sweep_);
-  extra_sweep_ = std::min((before - tables.live_keys()) * kSweptPerEviction, kMostExtraSweep);
 }
 
 std::chrono::milliseconds Trainer::idle_wait() const {

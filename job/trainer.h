@@ -44,7 +44,6 @@ class Trainer {
   Pipeline::Status learn_until_end();
   void learn(const RecordBatch& records, const ExampleBatch& batch);
   [[nodiscard]] std::chrono::milliseconds idle_wait() const;
-  void sweep(std::size_t slots);
   void flush_overdue_batch();
   void report_waiting();
   void settle();
@@ -70,7 +69,6 @@ class Trainer {
   std::vector<std::uint64_t> steps_;
   std::vector<Score> scores_;
   std::size_t keys_in_batch_ = 0;
-  std::size_t extra_sweep_ = 0;
   std::int64_t records_ = 0;
   std::int64_t records_in_save_ = 0;
   bool learned_ = false;  // Whether this run has consumed anything.

@@ -14,6 +14,7 @@ namespace freshet {
 class MapScan {
  public:
   [[nodiscard]] bool begun() const { return memory_.begin != nullptr; }
+  [[nodiscard]] std::size_t segment() const { return segment_; }
 
   // Visits the keys that are not evicted, using up `slots`. Returns whether the pass is complete,
   // in which case the next call begins another.

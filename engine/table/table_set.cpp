@@ -207,13 +207,23 @@ void TableSet::for_each_row(const std::function<void(TableId, std::uint64_t, flo
 bool TableSet::sweep(std::size_t slots) {
   const std::uint64_t now = step();
   const std::size_t budget = slots;
-  while (slots > 0 && keys_expire_ && swept_at_ < now) {
+  // Only whole segments: the keys of a half-swept one would crowd one end of its rebuilt copy.
+  while (slots > sweep_debt_ && keys_expire_ && swept_at_ < now) {
+    slots -= sweep_debt_;
     if (!sweep_scan_.begun()) sweep_began_ = now;
-    const bool finished = sweep_scan_.advance(map_, slots, [&](Entry& entry) {
+    const std::size_t live_before = live_;
+    std::size_t segment = sweep_debt_ = map_.segments()[sweep_scan_.segment()].slots;
+    const bool finished = sweep_scan_.advance(map_, segment, [&](Entry& entry) {
       if (gone(entry, entry.stamp, now)) evict(entry);
     });
     if (finished) swept_at_ = sweep_began_;
+    // While there is much to evict, the next segment need not wait, so memory soon follows.
+    constexpr std::size_t kSweptPerEviction = 3;
+    const std::size_t earned = (live_before - live_) * kSweptPerEviction;
+    sweep_debt_ =
+        std::max(sweep_debt_ - std::min(sweep_debt_, earned), std::min(budget, sweep_debt_));
   }
+  sweep_debt_ -= std::min(sweep_debt_, slots);
   bool untidy = false;
   for (std::size_t done = 0; done < budget;) {
     const std::size_t tidied = map_.tidy(planned_keys());

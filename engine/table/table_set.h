@@ -118,7 +118,6 @@ class TableSet {
   // They include keys that are gone until sweep() has returned false.
   [[nodiscard]] KeyCounts counts(TableId table) const { return counts_[table]; }
   [[nodiscard]] KeyCounts total_counts() const;
-  [[nodiscard]] std::size_t live_keys() const { return live_; }
 
   // How many keys have ever been added. Less the live ones, that is the number evicted.
   [[nodiscard]] std::uint64_t keys_added() const { return keys_added_; }
@@ -198,6 +197,7 @@ class TableSet {
 
   MapScan compaction_scan_;
   MapScan sweep_scan_;
+  std::size_t sweep_debt_ = 0;     // Slots that were swept before they were asked for.
   std::uint64_t sweep_began_ = 0;  // The step at which the current pass began.
   std::uint64_t swept_at_ = 0;     // Every key that was gone by this step is evicted.
 
