@@ -29,7 +29,7 @@ void keep_only(const std::vector<bool>& current, EvKeys& keys) {
 
 }  // namespace
 
-LayeredTable::LayeredTable(const std::vector<Layer>& layers, std::size_t table,
+LayeredTable::LayeredTable(const std::vector<SavedLayer>& layers, std::size_t table,
                            std::uint64_t step) {
   const StoredTable& newest = layers.back().tables.at(table);
   if (layers.size() == 1) {
@@ -39,7 +39,7 @@ LayeredTable::LayeredTable(const std::vector<Layer>& layers, std::size_t table,
   const std::uint64_t lifetime = newest.steps_to_live;
   const std::uint64_t oldest_version = lifetime == 0 ? 0 : step - std::min(step, lifetime);
   boost::unordered_flat_set<std::int64_t> superseded;
-  for (const Layer& layer : layers | std::views::reverse) {
+  for (const SavedLayer& layer : layers | std::views::reverse) {
     const bool is_base = &layer == &layers.front();
     const auto find_current = [&](const EvKeys& stored, std::uint64_t& count) {
       std::vector<bool> current(stored.keys.size());
@@ -67,7 +67,7 @@ LayeredTable::LayeredTable(const std::vector<Layer>& layers, std::size_t table,
   }
 }
 
-void LayeredTable::take_whole(const Layer& layer, const StoredTable& table) {
+void LayeredTable::take_whole(const SavedLayer& layer, const StoredTable& table) {
   const auto count = [&](const std::string& name) {
     if (!layer.bundle.contains(name)) fail_tensor(name);
     return layer.bundle.entries().at(name).size / sizeof(std::int64_t);

@@ -13,7 +13,7 @@
 namespace freshet {
 
 // One save of a chain: the full checkpoint at its bottom, or a delta.
-struct Layer {
+struct SavedLayer {
   BundleReader bundle;
   std::vector<StoredTable> tables;
   std::map<std::string, std::vector<std::int64_t>> removals;
@@ -24,7 +24,7 @@ class LayeredTable {
  public:
   // `layers` are oldest first, and must outlive it. `step` is the newest one's. It keeps a bit for
   // each stored key; the set of changed keys that it needs for that is gone before a model fills.
-  LayeredTable(const std::vector<Layer>& layers, std::size_t table, std::uint64_t step);
+  LayeredTable(const std::vector<SavedLayer>& layers, std::size_t table, std::uint64_t step);
 
   [[nodiscard]] std::size_t parts() const { return parts_.size(); }
   [[nodiscard]] KeyCounts counts() const { return counts_; }
@@ -40,7 +40,7 @@ class LayeredTable {
     std::vector<bool> waiting{};
   };
 
-  void take_whole(const Layer& layer, const StoredTable& table);
+  void take_whole(const SavedLayer& layer, const StoredTable& table);
 
   std::vector<Part> parts_;
   KeyCounts counts_;

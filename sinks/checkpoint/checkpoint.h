@@ -73,7 +73,7 @@ class Checkpoint {
 
   std::filesystem::path base_;
   std::filesystem::path prefix_;
-  std::vector<Layer> layers_;
+  std::vector<SavedLayer> layers_;
   Manifest manifest_;
   std::vector<LayeredTable> tables_;
   std::map<std::string, std::size_t> table_of_column_;
