@@ -6,13 +6,13 @@
 
 #include <algorithm>
 
-#ifdef __SANITIZE_THREAD__
+#ifdef FRESHET_UNDER_TSAN
 #include <sanitizer/tsan_interface.h>
 #endif
 
 namespace freshet {
 
-#ifdef __SANITIZE_THREAD__
+#ifdef FRESHET_UNDER_TSAN
 namespace {
 char task_handover;
 }  // namespace
@@ -25,14 +25,13 @@ void note_task_taken() {}
 
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& work) {
   if (count == 1) return work(0);
+  const auto body = [&](std::size_t i) {
+    note_task_taken();
+    work(i);
+    note_task_given();
+  };
   note_task_given();
-  tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(std::size_t{0}, count, [&](std::size_t i) {
-      note_task_taken();
-      work(i);
-      note_task_given();
-    });
-  });
+  tbb::this_task_arena::isolate([&] { tbb::parallel_for(std::size_t{0}, count, body); });
   note_task_taken();
 }
 
