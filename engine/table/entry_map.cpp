@@ -123,9 +123,10 @@ void EntryMap::work(std::size_t number, std::size_t live) {
 }
 
 void EntryMap::begin_rebuild(std::size_t slots) {
+  const bool grows_roomy = slots > current_->slots && slots <= roomy_slots_;
   current_ = std::make_shared<Generation>(slots, slot_bytes_);
-  // Beyond the roomy sizes, new memory may come only as fast as the old is given back.
-  if (slots <= roomy_slots_) populate();
+  // In any other rebuild, new memory comes only as fast as the old is given back.
+  if (grows_roomy) populate();
   next_ = 0;
   whole_ = {};
 }
