@@ -1,5 +1,7 @@
 #include "engine/table/table_reader.h"
 
+#include "engine/support/prefetch.h"
+
 namespace freshet {
 namespace {
 
@@ -26,12 +28,7 @@ std::span<const TableReader::Found> TableReader::fetch_rows(std::span<const Feat
     found_[count++] = {row, static_cast<std::uint32_t>(floats), at};
   }
   const std::span<const Found> rows(found_.data(), count);
-  for (const Found& found : rows) {
-    for (std::size_t at = 0; at < found.floats; at += kLineFloats) {
-      __builtin_prefetch(found.row + at);
-    }
-    __builtin_prefetch(found.row + found.floats - 1);
-  }
+  for (const Found& found : rows) prefetch_floats(found.row, found.floats);
   return rows;
 }
 

@@ -6,7 +6,6 @@
 #include <mutex>
 #include <span>
 
-#include "engine/support/prefetch.h"
 #include "engine/table/table_set.h"
 
 namespace freshet {
