@@ -24,6 +24,7 @@ library_deps = [
   dependency('libisal'),
   dependency('libzstd'),
   dependency('nlohmann_json'),
+  dependency('prometheus-cpp-core'),
   dependency('protobuf'),
   dependency('rdkafka', version: '>=2.0.2'),
   dependency('simdjson'),

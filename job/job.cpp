@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "job/inputs.h"
+#include "job/model_slot.h"
 #include "job/outputs.h"
-#include "job/predictor_impl.h"
 #include "job/restart.h"
 #include "job/trainer.h"
 #include "sinks/checkpoint/checkpoint.h"
@@ -289,7 +289,7 @@ std::optional<std::int64_t> Job::durable_position() const { return impl_->durabl
 Metrics Job::metrics() const { return impl_->metrics(); }
 
 Predictor Job::predictor() const {
-  return Predictor(std::make_unique<Predictor::Impl>(impl_->live()));
+  return make_predictor(std::make_shared<ModelSlot>(impl_->live()));
 }
 
 }  // namespace freshet

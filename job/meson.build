@@ -24,3 +24,5 @@ program_sources = files(
   'cli/main.cpp',
   'cli/train.cpp',
 )
+subdir('http')
+subdir('replica')

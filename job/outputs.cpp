@@ -24,4 +24,6 @@ std::shared_ptr<Sink> make_rejected_output(const Settings& settings, const Logge
                           [producer] { producer->flush(); }, kMaxRecordBytesInTopic});
 }
 
+std::shared_ptr<DeltaOutput> make_delta_output(const Settings&, const Logger&) { return nullptr; }
+
 }  // namespace freshet

@@ -31,7 +31,7 @@ float Predictor::Impl::predict(std::span<const Field> fields) {
   for (const Field& field : fields) {
     const auto found = field_ids_.find(field.name);
     if (found == field_ids_.end()) return reject(quote(field.name) + " is not in input_fields");
-    cells_.emplace_back(found->second, field.value);
+    cells_.emplace_back(found->second, std::get<std::string_view>(field.value.content()));
   }
   decoder().decode(cells_, examples_);
   return score();
@@ -70,6 +70,10 @@ Predictor Predictor::open(const std::string& model_dir) {
       std::make_shared<LiveModel>(load_settings(checkpoint.config().layers()), &checkpoint)));
 }
 
+Predictor make_predictor(std::shared_ptr<const ModelSlot> slot) {
+  return Predictor(std::make_unique<Predictor::Impl>(slot->get()));
+}
+
 Predictor::Predictor(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Predictor::Predictor(const Predictor& other) : impl_(std::make_unique<Impl>(other.impl_->live())) {}
 Predictor::Predictor(Predictor&& other) noexcept = default;
@@ -83,6 +87,6 @@ Predictor& Predictor::operator=(const Predictor& other) {
 
 float Predictor::predict(std::string_view record) { return impl_->predict(record); }
 float Predictor::predict(std::span<const Field> fields) { return impl_->predict(fields); }
-std::string_view Predictor::rejection() const { return impl_->rejection(); }
+std::string_view Predictor::rejection(std::size_t) const { return impl_->rejection(); }
 
 }  // namespace freshet

@@ -11,7 +11,7 @@
 
 #include "engine/features/example_decoder.h"
 #include "freshet/predictor.h"
-#include "job/live_model.h"
+#include "job/model_slot.h"
 
 namespace freshet {
 

@@ -4,6 +4,8 @@
 
 #include <limits>
 
+#include "job/outputs.h"
+
 namespace freshet {
 namespace {
 
@@ -66,7 +68,9 @@ Trainer::Trainer(const Parts& parts)
       tally_(live_.settings(), progress_, log_, parts.options.sinks),
       timekeeper_(live_.settings(), progress_, log_),
       pipeline_(parts.source, live_.settings(), pipeline_options(parts)),
-      checkpoints_(parts.dir, live_.settings(), model_, progress_, [this] { pipeline_.wake(); }),
+      checkpoints_(
+          parts.dir, live_.settings(), model_, progress_, [this] { pipeline_.wake(); },
+          make_delta_output(live_.settings(), log_)),
       source_(parts.source),
       max_batch_wait_(max_batch_wait(parts)),
       examples_at_start_(progress_.examples()) {

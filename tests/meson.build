@@ -45,6 +45,8 @@ subdir('fuzz')
 subdir('optim')
 subdir('sources/kafka')
 subdir('job')
+subdir('job/http')
+subdir('job/replica')
 
 # Tests are built unoptimised, and only on demand, to keep builds short.
 test_options = ['optimization=0']

@@ -134,6 +134,8 @@ struct Settings {
   std::optional<KafkaSettings> rejected_kafka;
   std::string eval_path;  // Likewise.
   std::optional<KafkaSettings> eval_kafka;
+  std::string delta_dir;  // Likewise: where deltas are published for followers.
+  std::optional<KafkaSettings> delta_kafka;
 
   DataSettings data;
   StreamSettings stream;

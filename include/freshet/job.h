@@ -2,14 +2,17 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "freshet/config.h"
 #include "freshet/error.h"
 #include "freshet/export.h"
+#include "freshet/http.h"
 #include "freshet/log.h"
 #include "freshet/metrics.h"
 #include "freshet/predictor.h"
@@ -28,6 +31,9 @@ struct JobOptions {
   // Replaces the config's input.
   std::shared_ptr<Source> source{};
   std::vector<std::shared_ptr<Sink>> sinks{};
+  // Called once, from the training thread, if the job fails. wait() and stop() throw it too.
+  std::function<void(const Error&)> on_failure{};
+  HttpOptions http{};
 };
 
 struct PushOptions {
@@ -75,6 +81,8 @@ class FRESHET_API Job {
 
   [[nodiscard]] Predictor predictor() const;
   [[nodiscard]] Metrics metrics() const;
+  // "HOST:PORT" of the HTTP endpoint. Empty if it is off.
+  [[nodiscard]] std::string http_address() const;
 
  private:
   class Impl;

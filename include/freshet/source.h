@@ -108,6 +108,11 @@ class FRESHET_API RecordBatch {
   std::string header_;
 };
 
+struct SourceStatus {
+  std::string problem{};  // Empty while the input can be read.
+  std::map<std::int32_t, std::int64_t> lag_by_partition{};
+};
+
 // Where records come from. A job calls open(), then read() and commit() in any order, then the
 // destructor, never two at once. An exception from open() or read() fails the job.
 class FRESHET_API Source {
@@ -129,8 +134,10 @@ class FRESHET_API Source {
   // Says that a checkpoint with these positions is on disk.
   virtual void commit(const Positions& /*durable*/) {}
 
-  // Records that wait to be read, if known. Unlike the rest, any thread may call it at any time.
+  // Unlike the rest, any thread may call these at any time. lag() is the records that wait to be
+  // read, if known.
   [[nodiscard]] virtual std::optional<std::int64_t> lag() const { return std::nullopt; }
+  [[nodiscard]] virtual SourceStatus status() const { return {}; }
 };
 
 }  // namespace freshet

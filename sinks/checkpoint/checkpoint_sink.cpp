@@ -267,7 +267,8 @@ class CheckpointSink::Impl {
 };
 
 CheckpointSink::CheckpointSink(ModelDir& dir, const Settings& settings, Model& model,
-                               const Progress& progress, std::function<void()> wake)
+                               const Progress& progress, std::function<void()> wake,
+                               std::shared_ptr<DeltaOutput>)
     : impl_(std::make_unique<Impl>(dir, settings, model, progress, std::move(wake))) {}
 
 CheckpointSink::~CheckpointSink() = default;

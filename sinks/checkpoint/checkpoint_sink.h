@@ -12,6 +12,8 @@
 
 namespace freshet {
 
+class DeltaOutput;
+
 struct SaveResult {
   CheckpointInfo checkpoint;
   std::string failure;  // Empty if the checkpoint is durable.
@@ -27,7 +29,7 @@ class CheckpointSink {
   // `wake` is called from the background thread when due(), pump() or take_result() has news.
   // The other arguments must outlive the sink, and the model is not to be trained after it.
   CheckpointSink(ModelDir& dir, const Settings& settings, Model& model, const Progress& progress,
-                 std::function<void()> wake);
+                 std::function<void()> wake, std::shared_ptr<DeltaOutput> followers = nullptr);
   CheckpointSink(const CheckpointSink&) = delete;
   CheckpointSink& operator=(const CheckpointSink&) = delete;
   // Abandons a save that is under way.
