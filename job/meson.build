@@ -6,6 +6,7 @@ library_sources += files(
   'live_model.cpp',
   'outputs.cpp',
   'predictor.cpp',
+  'request_scorer.cpp',
   'restart.cpp',
   'scoring.cpp',
   'table_checkpoint.cpp',

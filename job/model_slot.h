@@ -10,7 +10,8 @@
 
 namespace freshet {
 
-// The model that predictors read. A follower puts another in its place when it reloads.
+// The model that predictors read. A follower puts another in its place when it reloads. It is null
+// until there is one.
 class ModelSlot {
  public:
   explicit ModelSlot(std::shared_ptr<const LiveModel> live) : live_(std::move(live)) {}

@@ -1,81 +1,92 @@
-#include <limits>
+#include "freshet/predictor.h"
 
-#include "engine/support/text.h"
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+
 #include "freshet/error.h"
-#include "job/predictor_impl.h"
+#include "job/model_slot.h"
+#include "job/request_scorer.h"
 #include "sinks/checkpoint/checkpoint.h"
 
 namespace freshet {
 
-Predictor::Impl::Impl(std::shared_ptr<const LiveModel> live)
-    : live_(std::move(live)), scorer_(live_->model().scorer()) {}
+class Predictor::Impl {
+ public:
+  explicit Impl(std::shared_ptr<const ModelSlot> slot) : slot_(std::move(slot)) {}
 
-float Predictor::Impl::predict(std::string_view record) {
-  records_.reset();
-  records_.add(record);
-  try {
-    decoder().decode(records_, 0, examples_);
-  } catch (const Error& error) {
-    return reject(error.what());
+  [[nodiscard]] const std::shared_ptr<const ModelSlot>& slot() const { return slot_; }
+
+  template <class Request>
+  void predict(std::span<const Request> requests, std::span<float> predictions) {
+    if (begin(requests.size(), predictions)) scorer_->predict(requests, {predictions, rejected_});
   }
-  return score();
-}
 
-float Predictor::Impl::predict(std::span<const Field> fields) {
-  if (field_ids_.empty()) {
-    for (const FieldSettings& field : live_->settings().data.fields) {
-      field_ids_.emplace(field.name, field_ids_.size());
+  template <class Request>
+  float predict_one(Request request) {
+    float prediction = 0;
+    predict<Request>({&request, 1}, {&prediction, 1});
+    return prediction;
+  }
+
+  void rank(Fields context, std::span<const Fields> candidates, std::span<float> predictions) {
+    if (begin(candidates.size(), predictions)) {
+      scorer_->rank(context, candidates, {predictions, rejected_});
     }
   }
-  cells_.clear();
-  for (const Field& field : fields) {
-    const auto found = field_ids_.find(field.name);
-    if (found == field_ids_.end()) return reject(quote(field.name) + " is not in input_fields");
-    cells_.emplace_back(found->second, std::get<std::string_view>(field.value.content()));
+
+  template <class Request>
+  Explanation explain(Request request) {
+    Explanation explanation;
+    explanation.prediction = predict_one(request);
+    if (scorer_) scorer_->explain(explanation);
+    return explanation;
   }
-  decoder().decode(cells_, examples_);
-  return score();
-}
 
-std::string_view Predictor::Impl::rejection() const {
-  return examples_.rejected.empty() ? std::string_view() : examples_.rejected.front().cause;
-}
-
-ExampleDecoder& Predictor::Impl::decoder() {
-  if (const std::uint64_t version = live_->header_version();
-      !decoder_ || version != header_version_) {
-    header_version_ = version;
-    decoder_.emplace(live_->settings(),
-                     DecodeOptions{.purpose = Purpose::kPredict, .header = live_->header()});
+  [[nodiscard]] std::string_view rejection(std::size_t request) const {
+    const auto found = std::ranges::lower_bound(rejected_, request, {}, &RejectedRecord::record);
+    if (found == rejected_.end() || found->record != request) return {};
+    return found->cause;
   }
-  return *decoder_;
-}
 
-float Predictor::Impl::reject(std::string cause) {
-  examples_.reset(0);
-  examples_.rejected.push_back({0, std::move(cause)});
-  return score();
-}
+ private:
+  // Returns false, with all requests rejected, if there is no model to ask.
+  bool begin(std::size_t requests, std::span<float> predictions) {
+    if (requests != predictions.size()) {
+      throw ConfigError(fmt::format("there are {} requests, but room for {} predictions", requests,
+                                    predictions.size()));
+    }
+    rejected_.clear();
+    if (const std::uint64_t version = slot_->version();
+        !scorer_ || version != version_ || scorer_->outdated()) {
+      version_ = version;
+      scorer_.reset();
+      if (auto live = slot_->get()) scorer_ = std::make_unique<RequestScorer>(std::move(live));
+    }
+    if (scorer_) return true;
+    RequestScorer::Answers{predictions, rejected_}.reject_from(0, "there is no model yet");
+    return false;
+  }
 
-float Predictor::Impl::score() {
-  if (examples_.examples.empty()) return std::numeric_limits<float>::quiet_NaN();
-  Score result{};
-  scorer_->score(examples_, {&result, 1});
-  return result.prediction;
+  std::shared_ptr<const ModelSlot> slot_;
+  std::uint64_t version_ = 0;
+  std::unique_ptr<RequestScorer> scorer_;
+  std::vector<RejectedRecord> rejected_;
+};
+
+Predictor make_predictor(std::shared_ptr<const ModelSlot> slot) {
+  return Predictor(std::make_unique<Predictor::Impl>(std::move(slot)));
 }
 
 Predictor Predictor::open(const std::string& model_dir) {
   const Checkpoint checkpoint = Checkpoint::require_latest(model_dir);
-  return Predictor(std::make_unique<Impl>(
+  return make_predictor(std::make_shared<ModelSlot>(
       std::make_shared<LiveModel>(load_settings(checkpoint.config().layers()), &checkpoint)));
 }
 
-Predictor make_predictor(std::shared_ptr<const ModelSlot> slot) {
-  return Predictor(std::make_unique<Predictor::Impl>(slot->get()));
-}
-
 Predictor::Predictor(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
-Predictor::Predictor(const Predictor& other) : impl_(std::make_unique<Impl>(other.impl_->live())) {}
+Predictor::Predictor(const Predictor& other) : impl_(std::make_unique<Impl>(other.impl_->slot())) {}
 Predictor::Predictor(Predictor&& other) noexcept = default;
 Predictor& Predictor::operator=(Predictor&& other) noexcept = default;
 Predictor::~Predictor() = default;
@@ -85,8 +96,27 @@ Predictor& Predictor::operator=(const Predictor& other) {
   return *this;
 }
 
-float Predictor::predict(std::string_view record) { return impl_->predict(record); }
-float Predictor::predict(std::span<const Field> fields) { return impl_->predict(fields); }
-std::string_view Predictor::rejection(std::size_t) const { return impl_->rejection(); }
+float Predictor::predict(std::string_view record) { return impl_->predict_one(record); }
+float Predictor::predict(Fields fields) { return impl_->predict_one(fields); }
+
+void Predictor::predict(std::span<const std::string_view> records, std::span<float> predictions) {
+  impl_->predict(records, predictions);
+}
+
+void Predictor::predict(std::span<const Fields> requests, std::span<float> predictions) {
+  impl_->predict(requests, predictions);
+}
+
+void Predictor::rank(Fields context, std::span<const Fields> candidates,
+                     std::span<float> predictions) {
+  impl_->rank(context, candidates, predictions);
+}
+
+Explanation Predictor::explain(std::string_view record) { return impl_->explain(record); }
+Explanation Predictor::explain(Fields fields) { return impl_->explain(fields); }
+
+std::string_view Predictor::rejection(std::size_t request) const {
+  return impl_->rejection(request);
+}
 
 }  // namespace freshet

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,11 @@ struct ExampleBatch {
   FeatureOutput features;
   std::vector<RejectedRecord> rejected;
   std::string faulty_time;  // The text of the first time that has a fault.
+
+  [[nodiscard]] std::span<const FeatureKey> keys_of(std::size_t example) const {
+    const std::size_t begin = example == 0 ? 0 : examples[example - 1].keys_end;
+    return features.keys.all().subspan(begin, examples[example].keys_end - begin);
+  }
 
   void reset(std::size_t first) {
     first_record = end_record = first;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/features/field_reader.h"
 #include "engine/formats/registry_prefix.h"
 #include "engine/support/numbers.h"
 #include "engine/support/text.h"
@@ -11,7 +12,6 @@ namespace freshet {
 namespace {
 
 constexpr float kMaxSampleWeight = 1e6F;
-constexpr std::size_t kEnoughKeys = std::size_t{1} << 18;  // Bounds the memory of a batch.
 
 }  // namespace
 
@@ -19,7 +19,7 @@ ExampleDecoder::ExampleDecoder(const Settings& settings, DecodeOptions options)
     : settings_(settings),
       options_(std::move(options)),
       format_(make_format(settings.data, options_.purpose)),
-      plan_(settings, options_.repeats),
+      plan_(settings, options_.repeats, options_.skipped_features),
       row_(settings.data.fields.size()),
       label_(settings.data, settings.data.label) {
   const DataSettings& data = settings.data;
@@ -49,17 +49,8 @@ void ExampleDecoder::decode(const RecordBatch& records, std::size_t first, Examp
   }
 }
 
-void ExampleDecoder::decode(std::span<const std::pair<FieldId, std::string_view>> cells,
-                            ExampleBatch& out) {
-  out.reset(0);
-  add_example(0, out, [&] {
-    row_.clear();
-    row_.decimal_comma = false;
-    for (const auto& [field, text] : cells) {
-      if (text.size() > kMaxRecordBytes) reject("a field is over {} bytes", kMaxRecordBytes);
-      row_.cells[field] = Cell(text);
-    }
-  });
+void ExampleDecoder::add(FieldReader& reader, Fields fields, ExampleBatch& out) {
+  add_example(0, out, [&] { reader.read(fields, row_); });
 }
 
 template <class ReadRow>

@@ -2,23 +2,28 @@
 
 #include <memory>
 #include <optional>
-#include <span>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "engine/features/column.h"
 #include "engine/features/example_batch.h"
 #include "engine/features/plan.h"
 #include "engine/formats/format.h"
+#include "freshet/predictor.h"
 #include "freshet/source.h"
 
 namespace freshet {
 
+class FieldReader;
+
+// A batch with this many keys takes no more examples, which bounds its memory.
+inline constexpr std::size_t kEnoughKeys = std::size_t{1} << 18;
+
 struct DecodeOptions {
   Purpose purpose = Purpose::kLearn;
   Plan::Repeats repeats = Plan::Repeats::kMerge;
-  std::string header{};  // For batches that bring none.
+  std::string header{};                  // For batches that bring none.
+  std::vector<bool> skipped_features{};  // By feature. Empty: none is.
 };
 
 // Turns records into examples. Each thread has its own, and the settings must outlive it.
@@ -30,8 +35,8 @@ class ExampleDecoder {
   // Throws Error for a header that lacks a column.
   void decode(const RecordBatch& records, std::size_t first, ExampleBatch& out);
 
-  // Replaces `out` with one example that has these cells, the others being empty.
-  void decode(std::span<const std::pair<FieldId, std::string_view>> cells, ExampleBatch& out);
+  // Adds a host's request as one more record.
+  void add(FieldReader& reader, Fields fields, ExampleBatch& out);
 
  private:
   template <class ReadRow>

@@ -4,6 +4,7 @@ library_sources += files(
   'encoders.cpp',
   'exact_ids.cpp',
   'example_decoder.cpp',
+  'field_reader.cpp',
   'id_features.cpp',
   'number_features.cpp',
   'plan.cpp',

@@ -99,7 +99,8 @@ std::size_t RepeatMerger::merge(std::span<FeatureKey> keys) {
   return kept;
 }
 
-Plan::Plan(const Settings& settings, Repeats repeats) : merges_(repeats == Repeats::kMerge) {
+Plan::Plan(const Settings& settings, Repeats repeats, const std::vector<bool>& skipped_features)
+    : merges_(repeats == Repeats::kMerge) {
   std::span<const FeatureSettings> features = settings.features;
   if (settings.model.kind == ModelKind::kNetwork) {
     merges_ = false;
@@ -112,6 +113,7 @@ Plan::Plan(const Settings& settings, Repeats repeats) : merges_(repeats == Repea
     std::vector<Step>& steps = distinct ? distinct_steps_ : other_steps_;
     std::vector<const FeatureSettings*> exact_ids;
     for (const FeatureSettings& feature : features) {
+      if (!skipped_features.empty() && skipped_features[&feature - features.data()]) continue;
       if (distinct != (members[feature.table] == 1 && gives_distinct_keys(feature))) continue;
       if (is_exact_id(feature, settings.data)) {
         exact_ids.push_back(&feature);

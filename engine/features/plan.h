@@ -36,7 +36,7 @@ class Plan {
  public:
   enum class Repeats { kMerge, kKeep };
 
-  Plan(const Settings& settings, Repeats repeats);
+  Plan(const Settings& settings, Repeats repeats, const std::vector<bool>& skipped_features);
 
   // Adds the keys of one example. Throws BadRecord.
   void run(const Row& row, FeatureOutput& out);

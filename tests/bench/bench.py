@@ -5,6 +5,7 @@ import sys
 
 import deep
 import linear
+import predicting
 import sdca
 import tables
 from harness import BenchError
@@ -16,6 +17,8 @@ BENCHMARKS = {
     "formats": linear.bench_formats,
     "features": linear.bench_features,
     "kafka": linear.bench_kafka,
+    "predict": predicting.bench_latency,
+    "predict-vw": predicting.bench_vw,
     "sdca-tensorflow": sdca.bench_tensorflow,
     "sdca-liblinear": sdca.bench_liblinear,
     "fm-tensorflow": deep.bench_fm,

@@ -13,4 +13,7 @@ executable('table_bench', 'table_bench.cpp',
   link_args: ['-labsl_hash', '-labsl_raw_hash_set'], cpp_args: '-DNDEBUG',
   dependencies: freshet_core_dep, build_by_default: false)
 
+executable('predict_bench', 'predict_bench.cpp', 'criteo_rows.cpp',
+  dependencies: freshet_core_dep, build_by_default: false)
+
 executable('soak', 'soak.cpp', dependencies: freshet_core_dep, build_by_default: false)

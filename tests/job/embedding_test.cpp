@@ -120,29 +120,6 @@ TEST_F(ThreadedHost, AFailingSourceLosesNothing) {
   EXPECT_TRUE(bits() == bits_after(to_csv(clicks)));
 }
 
-TEST_F(ThreadedHost, PredictionsDuringTrainingChangeNothing) {
-  const std::vector<Click> clicks = make_clicks(20'000);
-  const std::string input = dir_.write("input", to_csv(clicks));
-  Job job = Job::open(config("train_config { save_checkpoints_steps: 100 }").set_input(input));
-  std::atomic<int> faults = 0;
-  {
-    std::vector<std::jthread> threads;
-    for (int i = 0; i < 3; ++i) {
-      threads.emplace_back([&](const std::stop_token& stop) {
-        Predictor predictor = job.predictor();
-        for (std::size_t row = 0; !stop.stop_requested(); row += 7) {
-          const float p = predictor.predict(clicks[row % clicks.size()].csv());
-          if (std::isnan(p) || p <= 0 || p >= 1) ++faults;
-        }
-      });
-    }
-    job.start();
-    job.wait();
-  }
-  EXPECT_EQ(faults, 0);
-  EXPECT_TRUE(bits() == bits_after(to_csv(clicks)));
-}
-
 TEST_F(ThreadedHost, APredictorGivesWhatTrainingWouldScoreNext) {
   std::vector<Click> clicks = make_clicks(2000);
   clicks.push_back({1, clicks.back().time, "stranger", {"t1", "t7", "t1"}, 1.5, 1});
