@@ -5,6 +5,7 @@
 #include <limits>
 #include <thread>
 
+#include "job/http/endpoint.h"
 #include "job/inputs.h"
 #include "job/model_slot.h"
 #include "job/outputs.h"
@@ -35,6 +36,20 @@ std::uint64_t file_passes(const Settings& settings) {
   return settings.train.num_steps > 0 ? std::numeric_limits<std::uint64_t>::max() : 1;
 }
 
+std::string join_problems(std::initializer_list<std::string_view> problems) {
+  std::string text;
+  for (const std::string_view problem : problems) {
+    if (!text.empty() && !problem.empty()) text += "; ";
+    text += problem;
+  }
+  return text;
+}
+
+struct InputState {
+  std::optional<std::int64_t> lag;
+  SourceStatus status;
+};
+
 }  // namespace
 
 class Job::Impl {
@@ -44,6 +59,7 @@ class Job::Impl {
     Settings settings = load_settings(config.layers());
     if (settings.model_dir.empty()) throw ConfigError("model_dir is missing");
     if (options_.threads < 0) throw ConfigError("threads must not be negative");
+    if (!options_.http.listen.empty()) Endpoint::check(options_.http);
     for (const std::string& notice : settings.notices) options_.log(LogLevel::kInfo, notice);
 
     dir_.emplace(settings.model_dir);
@@ -52,7 +68,13 @@ class Job::Impl {
     if (auto sink = make_rejected_output(live_->settings(), options_.log)) {
       options_.sinks.push_back(std::move(sink));
     }
-    report_totals(progress_, *live_, board_.metrics);
+    Metrics restored;
+    report_totals(progress_, *live_, restored);
+    board_.metrics = std::make_shared<const Metrics>(std::move(restored));
+    if (!options_.http.listen.empty()) {
+      endpoint_.emplace(
+          options_.http, predictor(), [this] { return metrics(); }, options_.log);
+    }
   }
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
@@ -123,15 +145,32 @@ class Job::Impl {
   }
 
   Metrics metrics() {
-    const std::scoped_lock lock(board_.mutex);
-    Metrics metrics = board_.metrics;
-    if (source_) metrics.lag = source_->lag();
-    if (!board_.save_failure.empty()) metrics.health = board_.save_failure;
-    if (board_.failure) metrics.health = failure_text_;
+    std::unique_lock lock(board_.mutex);
+    const std::shared_ptr<const Metrics> published = board_.metrics;
+    const auto saved_at = board_.saved_at;
+    const bool failed = board_.failure != nullptr;
+    const std::string own_problem = failed ? failure_text_ : board_.save_failure;
+    InputState input = source_ ? InputState{source_->lag(), source_->status()} : last_input_;
+    lock.unlock();
+
+    Metrics metrics = *published;
+    metrics.lag = input.lag;
+    metrics.lag_by_partition = std::move(input.status.lag_by_partition);
+    if (saved_at) {
+      metrics.checkpoint_age_secs =
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - *saved_at).count();
+    }
+    metrics.health =
+        failed ? own_problem : join_problems({own_problem, input.status.problem, metrics.health});
+    metrics.ready = started_ && !failed;
     return metrics;
   }
 
-  [[nodiscard]] std::shared_ptr<const LiveModel> live() const { return live_; }
+  [[nodiscard]] Predictor predictor() const {
+    return make_predictor(std::make_shared<ModelSlot>(live_));
+  }
+
+  [[nodiscard]] std::string http_address() const { return endpoint_ ? endpoint_->address() : ""; }
 
  private:
   void restore(Settings settings) {
@@ -208,19 +247,27 @@ class Job::Impl {
     try {
       Trainer({*live_, progress_, *dir_, *source_, options_, board_, push_ != nullptr}).run();
     } catch (const Error& error) {
-      fail(std::current_exception(), error.what());
+      fail(std::current_exception(), error);
     } catch (const std::exception& error) {
-      fail(std::make_exception_ptr(Error(error.what())), error.what());
+      const Error wrapped(error.what());
+      fail(std::make_exception_ptr(wrapped), wrapped);
     } catch (...) {
-      fail(std::current_exception(), "a source or a sink threw");
+      fail(std::current_exception(), Error("a source or a sink threw"));
     }
     finish();
   }
 
-  void fail(std::exception_ptr failure, const char* text) {
-    const std::scoped_lock lock(board_.mutex);
-    board_.failure = std::move(failure);
-    failure_text_ = text;
+  void fail(std::exception_ptr failure, const Error& error) {
+    {
+      const std::scoped_lock lock(board_.mutex);
+      board_.failure = std::move(failure);
+      failure_text_ = error.what();
+    }
+    try {
+      if (options_.on_failure) options_.on_failure(error);
+    } catch (...) {
+      options_.log(LogLevel::kError, "on_failure threw an exception");
+    }
   }
 
   // Lets go of the input and of model_dir, so that another job can take them.
@@ -228,7 +275,7 @@ class Job::Impl {
     if (push_) push_->close();
     std::unique_lock lock(board_.mutex);
     std::shared_ptr<Source> source = std::move(source_);
-    board_.metrics.lag = source->lag();
+    last_input_ = {source->lag(), {.lag_by_partition = source->status().lag_by_partition}};
     lock.unlock();
     source.reset();
     dir_.reset();
@@ -255,7 +302,9 @@ class Job::Impl {
   std::atomic<bool> started_ = false;
   bool failure_reported_ = false;
   std::string failure_text_;
+  InputState last_input_;  // Stands in for the source once that is gone.
   std::thread thread_;
+  std::optional<Endpoint> endpoint_;  // Last, since its threads use the rest.
 };
 
 Job Job::open(const Config& config, JobOptions options) {
@@ -287,9 +336,7 @@ bool Job::try_push(std::string_view record, const PushOptions& options) {
 
 std::optional<std::int64_t> Job::durable_position() const { return impl_->durable_position(); }
 Metrics Job::metrics() const { return impl_->metrics(); }
-
-Predictor Job::predictor() const {
-  return make_predictor(std::make_shared<ModelSlot>(impl_->live()));
-}
+Predictor Job::predictor() const { return impl_->predictor(); }
+std::string Job::http_address() const { return impl_->http_address(); }
 
 }  // namespace freshet

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "freshet/metrics.h"
@@ -24,10 +27,11 @@ struct JobBoard {
 
   // From the training thread.
   Pipeline* pipeline = nullptr;
-  Metrics metrics;
+  std::shared_ptr<const Metrics> metrics;  // Shared, so that nobody copies it under the mutex.
   std::int64_t records_consumed = 0;
   std::int64_t records_saved = -1;  // -1: not even the state at the start is on disk.
   Positions durable_positions;
+  std::optional<std::chrono::steady_clock::time_point> saved_at;
   std::uint64_t failed_saves = 0;
   std::string save_failure;  // Of the last save.
   bool finished = false;

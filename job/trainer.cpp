@@ -13,6 +13,8 @@ using namespace std::chrono_literals;
 
 constexpr auto kIdleWait = 1000ms;
 constexpr auto kPublishInterval = 50ms;
+// A trainer that outruns its source is idle after every batch, yet the source needs the processor.
+constexpr auto kIdlePublishInterval = 20ms;
 constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
 
 // Sweeping this many entries for each new key keeps expired ones under an eighth of the memory.
@@ -53,6 +55,13 @@ void report_totals(const Progress& progress, LiveModel& live, Metrics& metrics) 
   metrics.waiting_keys = counts.waiting;
   metrics.evicted_keys = tables.keys_added() - counts.admitted - counts.waiting;
   metrics.displaced_keys = tables.keys_displaced();
+  metrics.table_bytes = tables.bytes();
+  metrics.tables.resize(live.settings().tables.size());
+  for (std::size_t index = 0; index < metrics.tables.size(); ++index) {
+    const auto table = static_cast<TableId>(index);
+    metrics.tables[index] = {live.settings().tables[index].name, tables.counts(table).admitted,
+                             tables.counts(table).waiting, tables.keys_evicted(table)};
+  }
   metrics.step = tables.step();
   metrics.stream_time_ms = progress.clock.now_ms;
   metrics.late_times = progress.clock.late;
@@ -126,7 +135,7 @@ Pipeline::Status Trainer::learn_until_end() {
     if (status == Pipeline::Status::kIdle && !saving) {
       tally_.flush();
       flush_overdue_batch();
-      if (unpublished_) publish();
+      if (unpublished_ && Clock::now() - published_ >= kIdlePublishInterval) publish();
       const Clock::time_point idle_since = Clock::now();
       status = pipeline_.consume(consumer, idle_wait());
       if (status == Pipeline::Status::kIdle && Clock::now() - idle_since >= kIdleWait) {
@@ -171,8 +180,9 @@ void Trainer::learn(const RecordBatch& records, const ExampleBatch& batch) {
 }
 
 std::chrono::milliseconds Trainer::idle_wait() const {
-  if (progress_.held.examples.empty() || max_batch_wait_.count() == 0) return kIdleWait;
-  return std::min(std::chrono::ceil<std::chrono::milliseconds>(max_batch_wait_ / 2), kIdleWait);
+  const std::chrono::milliseconds longest = unpublished_ ? kIdlePublishInterval : kIdleWait;
+  if (progress_.held.examples.empty() || max_batch_wait_.count() == 0) return longest;
+  return std::min(std::chrono::ceil<std::chrono::milliseconds>(max_batch_wait_ / 2), longest);
 }
 
 // While the source has a backlog the batch is about to fill, unless the source is stuck.
@@ -238,6 +248,7 @@ void Trainer::end_save(const SaveResult& result) {
   if (saved) {
     board_.records_saved = records_in_save_;
     board_.durable_positions = result.checkpoint.positions;
+    board_.saved_at = Clock::now();
   } else {
     ++board_.failed_saves;
     board_.records_to_save = -1;
@@ -264,9 +275,11 @@ void Trainer::publish() {
                              std::chrono::duration<double>(published_ - started_).count();
   metrics.checkpoints = saves_;
   metrics.health = timekeeper_.health();
+  tally_.report(metrics);
   model_.report(metrics);
+  auto shared = std::make_shared<const Metrics>(std::move(metrics));
   const std::scoped_lock lock(board_.mutex);
-  board_.metrics = std::move(metrics);
+  board_.metrics.swap(shared);
   board_.records_consumed = records_;
 }
 

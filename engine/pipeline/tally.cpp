@@ -10,6 +10,10 @@ namespace {
 constexpr std::uint64_t kRejectionsLoggedInFull = 20;
 constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
 
+std::string_view readable_bytes(const RecordBatch& records, std::size_t record) {
+  return records.unreadable(record) ? "" : records.bytes(record);
+}
+
 }  // namespace
 
 std::string describe_place(const RecordBatch& records, std::size_t record) {
@@ -22,7 +26,9 @@ std::string describe_place(const RecordBatch& records, std::size_t record) {
 Tally::Tally(const Settings& settings, Progress& progress, const Logger& log,
              std::vector<std::shared_ptr<Sink>> sinks)
     : max_rejected_share_(settings.data.max_rejected_share),
+      loss_(settings.model.loss),
       progress_(progress),
+      recent_quality_(progress.quality),
       warnings_(log, kRejectionsLoggedInFull),
       sinks_(std::move(sinks)) {}
 
@@ -33,7 +39,10 @@ void Tally::count_rejections(const RecordBatch& records, const ExampleBatch& bat
     progress_.recent_rejections.add(rejected);
     if (!rejected) continue;
     ++progress_.rejected;
-    last_rejection_ = fmt::format("{}: {}", describe_place(records, record), next++->cause);
+    const std::string& cause = next++->cause;
+    std::string place = describe_place(records, record);
+    last_rejection_ = fmt::format("{}: {}", place, cause);
+    rejections_.add(std::move(place), cause, readable_bytes(records, record));
     warnings_.warn([&] { return "rejected " + last_rejection_; });
     if (progress_.recent_rejections.exceeds(max_rejected_share_)) fail();
   }
@@ -55,11 +64,17 @@ void Tally::count_quality(const ExampleBatch& batch, std::span<const Score> scor
   for (std::size_t i = 0; i < scores.size(); ++i) {
     progress_.quality.add(scores[i], batch.examples[i].label, batch.examples[i].weight);
   }
+  recent_quality_.add(batch.examples, scores);
 }
 
 void Tally::end_input() {
   if (progress_.recent_rejections.exceeds(max_rejected_share_, true)) fail();
   progress_.recent_rejections = {};
+}
+
+void Tally::report(Metrics& metrics) const {
+  metrics.recent = recent_quality_.report(loss_);
+  rejections_.report(metrics);
 }
 
 void Tally::flush() {
@@ -69,8 +84,8 @@ void Tally::flush() {
 std::span<Outcome> Tally::outcomes_of(const RecordBatch& records, const ExampleBatch& batch) {
   outcomes_.clear();
   for (std::size_t record = batch.first_record; record < batch.end_record; ++record) {
-    outcomes_.push_back({records.unreadable(record) ? "" : records.bytes(record), records.origin(),
-                         records.info(record), kNaN, kNaN, ""});
+    outcomes_.push_back(
+        {readable_bytes(records, record), records.origin(), records.info(record), kNaN, kNaN, ""});
   }
   for (const Example& example : batch.examples) {
     outcomes_[example.record - batch.first_record].label = example.label;

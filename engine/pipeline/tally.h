@@ -8,6 +8,8 @@
 #include "engine/features/example_batch.h"
 #include "engine/pipeline/log_limiter.h"
 #include "engine/pipeline/progress.h"
+#include "engine/pipeline/recent_quality.h"
+#include "engine/pipeline/rejection_digest.h"
 #include "freshet/error.h"
 #include "freshet/sink.h"
 
@@ -41,6 +43,9 @@ class Tally {
   // Judges an input that was too short to fill the window, and starts afresh for the next.
   void end_input();
 
+  // Sets the figures of this run: the recent quality, and the rejections in detail.
+  void report(Metrics& metrics) const;
+
   void flush();
   [[nodiscard]] const std::vector<std::shared_ptr<Sink>>& sinks() const { return sinks_; }
 
@@ -48,7 +53,10 @@ class Tally {
   [[noreturn]] void fail() const;
 
   double max_rejected_share_;
+  LossType loss_;
   Progress& progress_;
+  RecentQuality recent_quality_;
+  RejectionDigest rejections_;
   LogLimiter warnings_;
   std::vector<std::shared_ptr<Sink>> sinks_;
   std::vector<Outcome> outcomes_;

@@ -49,7 +49,8 @@ TableSet::TableSet(std::span<const TablePolicy> policies, std::vector<std::size_
            roomy_slots(pooled_, shared), reclaimer_),
       counts_(policies.size()),
       new_row_(kCacheLine / sizeof(float)),
-      displaced_(policies.size()) {
+      displaced_(policies.size()),
+      evicted_(policies.size()) {
   assert(policies.size() <= kMaxTables);
   for (const std::size_t floats : row_floats_) {
     if (pooled_) pool_of_.push_back(&pools_.try_emplace(floats, floats, reclaimer_).first->second);
@@ -271,6 +272,16 @@ std::uint64_t TableSet::keys_displaced() const {
   return std::reduce(displaced_.begin(), displaced_.end());
 }
 
+std::uint64_t TableSet::bytes() const {
+  std::uint64_t total = 0;
+  for (const EntryMap::Segment& segment : std::span(map_.segments(), EntryMap::kSegments)) {
+    total += segment.slots * map_.slot_bytes();
+  }
+  for (const auto& [floats, pool] : pools_) total += pool.live_bytes();
+  for (const auto& filter : filters_) total += filter ? filter->bytes() : 0;
+  return total;
+}
+
 KeyCounts TableSet::total_counts() const {
   KeyCounts total;
   for (const KeyCounts& table : counts_) {
@@ -320,6 +331,7 @@ void TableSet::evict(Entry& entry) {
   KeyCounts& counts = counts_[stamp::table(entry.stamp)];
   --(waiting ? counts.waiting : counts.admitted);
   --live_;
+  ++evicted_[stamp::table(entry.stamp)];
   entry.count = 0;
   entry.store_stamp(entry.stamp | stamp::kWaiting);
   if (pooled_ && !waiting) pool_of_[stamp::table(entry.stamp)]->retire(entry.row_number);

@@ -124,6 +124,10 @@ class TableSet {
   void set_keys_added(std::uint64_t keys) { keys_added_ = keys; }
   // How many of those evicted were live keys that made way under a limit.
   [[nodiscard]] std::uint64_t keys_displaced() const;
+  // Since these tables were made; a checkpoint does not carry it.
+  [[nodiscard]] std::uint64_t keys_evicted(TableId table) const { return evicted_[table]; }
+  // The memory of the map, the rows and the Bloom filters.
+  [[nodiscard]] std::uint64_t bytes() const;
 
  private:
   friend class Evictor;
@@ -194,6 +198,7 @@ class TableSet {
   std::vector<std::unique_ptr<BloomFilter>> filters_;  // By table; null if it has none.
   std::unique_ptr<Evictor> evictor_;                   // Null without a limit.
   std::vector<std::uint64_t> displaced_;               // By table.
+  std::vector<std::uint64_t> evicted_;                 // Likewise.
 
   MapScan compaction_scan_;
   MapScan sweep_scan_;

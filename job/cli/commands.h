@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,11 +17,14 @@ struct Arguments {
   std::string predictions;
   std::string rejected;
   std::string label;
+  std::string listen;
+  std::string token_file;
   std::vector<std::string> overrides;
   int threads = 0;
+  int http_threads = 1;
   bool until_end = false;
   bool rows = false;
-  double seconds = 10;
+  std::optional<double> seconds;
 };
 
 // They throw ConfigError for bad usage, and Error for any other failure.

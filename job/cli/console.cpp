@@ -10,6 +10,7 @@
 #include <cstdio>
 
 #include "engine/support/json_text.h"
+#include "job/http/printable.h"
 #include "job/scoring.h"
 #include "sinks/output_file.h"
 
@@ -46,7 +47,7 @@ std::string progress_line(const Metrics& metrics, double rate) {
   line += fmt::format("  evicted {}", count(metrics.evicted_keys));
   if (metrics.lag) line += fmt::format("  lag {}", count(static_cast<double>(*metrics.lag)));
   if (metrics.rejected > 0) line += fmt::format("  rejected {}", count(metrics.rejected));
-  if (!metrics.health.empty()) line += "  " + metrics.health;
+  if (!metrics.health.empty()) line += "  " + printable(metrics.health);
   return line;
 }
 
@@ -93,7 +94,8 @@ void log(LogLevel level, std::string_view message) {
   const std::string_view label = level == LogLevel::kError     ? "error: "
                                  : level == LogLevel::kWarning ? "warning: "
                                                                : "";
-  write_error(fmt::format("{}freshet: {}{}\n", on_terminal() ? kClearLine : "", label, message));
+  write_error(fmt::format("{}freshet: {}{}\n", on_terminal() ? kClearLine : "", label,
+                          printable(message, "\n")));
 }
 
 void print(std::string_view text) {

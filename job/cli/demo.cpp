@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <future>
@@ -8,6 +9,7 @@
 #include "job/cli/click_stream.h"
 #include "job/cli/commands.h"
 #include "job/cli/console.h"
+#include "job/cli/listening.h"
 #include "sources/kafka/embedded_cluster.h"
 #include "sources/kafka/kafka_producer.h"
 
@@ -59,7 +61,12 @@ class ScratchDir {
   std::string path_;
 };
 
-void produce_clicks(const std::stop_token& stop, const std::string& servers, const Job& job) {
+// A rare bad record gives the live page something to show.
+void produce_clicks(const std::stop_token& stop, const std::string& servers, const Job& job,
+                    bool with_bad_records) {
+  constexpr std::uint64_t kRecordsPerBadOne = 5'000'000;
+  constexpr std::array kBadRecords = {"1,u1000417,ad999873,site12,2,free", "0,u1000302,ad9999",
+                                      "maybe,u1000388,ad999921,site3,1,15"};
   constexpr std::int64_t kStartMs = 1'577'836'800'000;  // 2020-01-01
   constexpr std::uint64_t kBurst = 3000;
   KafkaProducer producer(servers, {}, log);
@@ -71,8 +78,13 @@ void produce_clicks(const std::stop_token& stop, const std::string& servers, con
     }
     for (const std::uint64_t end = sent + kBurst; sent < end; ++sent) {
       const double seconds = static_cast<double>(sent) / kRecordsPerStreamSecond;
+      const std::int64_t time_ms = kStartMs + static_cast<std::int64_t>(seconds * 1000);
       producer.produce(kTopic, static_cast<std::int32_t>(sent % kPartitions), clicks.next(seconds),
-                       kStartMs + static_cast<std::int64_t>(seconds * 1000));
+                       time_ms);
+      if (with_bad_records && sent % kRecordsPerBadOne == 0) {
+        producer.produce(kTopic, 0, kBadRecords[sent / kRecordsPerBadOne % kBadRecords.size()],
+                         time_ms);
+      }
     }
   }
 }
@@ -81,6 +93,8 @@ void produce_clicks(const std::stop_token& stop, const std::string& servers, con
 
 void demo(const Arguments& arguments) {
   catch_stop_signals();
+  const HttpOptions http = http_options(arguments);
+  const bool has_page = !http.listen.empty();
   EmbeddedCluster cluster;
   cluster.create_topic(kTopic, kPartitions);
   const ScratchDir model_dir;
@@ -92,14 +106,15 @@ void demo(const Arguments& arguments) {
   log(LogLevel::kInfo,
       "an id waits for its third sighting, and is evicted after two quiet hours of stream time");
 
-  Job job = Job::open(config, {.threads = arguments.threads, .log = log});
+  Job job = Job::open(config, {.threads = arguments.threads, .log = log, .http = http});
   job.start();
+  announce(job.http_address());
   std::packaged_task<void(const std::stop_token&)> generate(
-      [&](const std::stop_token& stop) { produce_clicks(stop, cluster.servers(), job); });
+      [&](const std::stop_token& stop) { produce_clicks(stop, cluster.servers(), job, has_page); });
   std::future<void> generated = generate.get_future();
   {
     const std::jthread generator(std::move(generate));
-    watch(job, 1s, std::chrono::duration<double>(arguments.seconds));
+    watch(job, 1s, std::chrono::duration<double>(arguments.seconds.value_or(has_page ? 300 : 10)));
   }
   generated.get();
   print_summary(job.metrics());

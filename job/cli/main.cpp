@@ -36,13 +36,30 @@ void define_commands(CLI::App& app, Arguments& arguments) {
     return takes_threads(owner)->add_option("--input", arguments.input,
                                             "Comma-separated files or globs; - is stdin");
   };
+  const auto listen_option = [&](CLI::App* owner) {
+    CLI::Option* listen = owner->add_option("--listen", arguments.listen,
+                                            "Serve HTTP on PORT (of loopback) or HOST:PORT");
+    owner
+        ->add_option("--token-file", arguments.token_file,
+                     "Holds the bearer token (default: the variable FRESHET_TOKEN)")
+        ->needs(listen);
+    owner->add_option("--http-threads", arguments.http_threads, "Threads that serve (default: 1)")
+        ->check(CLI::Range(1, 1024))
+        ->needs(listen);
+    return listen;
+  };
 
-  takes_threads(command("demo", "Train on a generated click stream, through embedded Kafka", demo))
-      ->add_option("--seconds", arguments.seconds, "How long to run (default: 10)")
+  CLI::App* showing = takes_threads(
+      command("demo", "Train on a generated click stream, through embedded Kafka", demo));
+  listen_option(showing);
+  showing
+      ->add_option("--seconds", arguments.seconds,
+                   "How long to run (default: 10, or 300 with --listen)")
       ->check(CLI::Range(0.1, 1e6));
 
   CLI::App* training = takes_config(command("train", "Train, resuming from model_dir", train));
   input_option(training);
+  listen_option(training);
   training->add_option("--model-dir", arguments.model_dir, "Replaces the config's model_dir");
   training->add_option("--eval-input", arguments.eval_input, "Files to evaluate on at the end");
   training->add_flag("--until-end", arguments.until_end, "Stop at the end of the Kafka topic");

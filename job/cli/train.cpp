@@ -4,6 +4,8 @@
 
 #include "job/cli/commands.h"
 #include "job/cli/console.h"
+#include "job/cli/listening.h"
+#include "job/http/printable.h"
 #include "job/inputs.h"
 #include "job/restart.h"
 #include "job/scoring.h"
@@ -74,7 +76,10 @@ void train(const Arguments& arguments) {
   check_paths(settings, arguments);
   const std::unique_ptr<Source> eval_input = make_eval_input(settings);
 
-  JobOptions options{.threads = arguments.threads, .until_end = arguments.until_end, .log = log};
+  JobOptions options{.threads = arguments.threads,
+                     .until_end = arguments.until_end,
+                     .log = log,
+                     .http = http_options(arguments)};
   if (!arguments.predictions.empty()) {
     options.sinks.push_back(std::make_shared<PredictionLog>(arguments.predictions));
   }
@@ -83,6 +88,7 @@ void train(const Arguments& arguments) {
   {
     Job job = Job::open(config, options);
     job.start();
+    announce(job.http_address());
     ended = watch(job, kLogInterval);
     metrics = job.metrics();
   }
@@ -120,7 +126,7 @@ void eval(const Arguments& arguments) {
 }
 
 void check(const Arguments& arguments) {
-  print(with_overrides(Config::from_file(arguments.config), arguments).describe());
+  print(printable(with_overrides(Config::from_file(arguments.config), arguments).describe(), "\n"));
 }
 
 }  // namespace freshet::cli

@@ -106,10 +106,9 @@ std::vector<PartitionPlan> Consumer::plans() const {
   return plans;
 }
 
-std::int64_t Consumer::lag() const {
-  std::int64_t sum = 0;
-  for (const auto& reader : readers_) sum += reader->lag();
-  return sum;
+void Consumer::measure_lags(std::vector<std::int64_t>& lags) const {
+  lags.clear();
+  for (const auto& reader : readers_) lags.push_back(reader->lag());
 }
 
 std::int64_t Consumer::take_skipped() {

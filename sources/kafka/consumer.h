@@ -44,7 +44,10 @@ class Consumer {
   [[nodiscard]] const std::optional<TopicState>& survey() const { return survey_; }
   // What remains to be read.
   [[nodiscard]] std::vector<PartitionPlan> plans() const;
-  [[nodiscard]] std::int64_t lag() const;
+  // Sets the lag of each partition.
+  void measure_lags(std::vector<std::int64_t>& lags) const;
+  // Why the topic, or a partition of it, cannot be read just now. Null while it can.
+  [[nodiscard]] const char* trouble() const { return watcher_.trouble(); }
   // How many tombstones and empty values were passed since the last call.
   std::int64_t take_skipped();
 

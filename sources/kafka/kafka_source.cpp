@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
+#include <mutex>
+#include <numeric>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -50,10 +51,11 @@ class KafkaSource final : public Source {
       positions[stream_name(options_.topic, partition)] = plans[partition].bookmark.to_position();
     }
     consumer_ = std::make_unique<Consumer>(options_, state, plans, reporter_);
-    lag_ = consumer_->lag();
-    reporter_->log(LogLevel::kInfo,
-                   fmt::format("reading Kafka topic '{}' (partitions: {}, lag: {}, librdkafka {})",
-                               options_.topic, plans.size(), lag_.load(), rd_kafka_version_str()));
+    note_status();
+    reporter_->log(
+        LogLevel::kInfo,
+        fmt::format("reading Kafka topic '{}' (partitions: {}, lag: {}, librdkafka {})",
+                    options_.topic, plans.size(), lag().value_or(0), rd_kafka_version_str()));
   }
 
   bool read(RecordBatch& batch, milliseconds max_wait) override {
@@ -61,10 +63,11 @@ class KafkaSource final : public Source {
     if (const std::optional<TopicState> state = consumer_->survey()) {
       replace_consumer(*state);
       consumer_->report_all(batch);
+      note_status();
       return true;
     }
     const bool more = consumer_->read(batch, steady_clock::now() + max_wait);
-    lag_ = consumer_->lag();
+    note_status();
     log_skipped(!more);
     return more;
   }
@@ -74,11 +77,31 @@ class KafkaSource final : public Source {
   }
 
   [[nodiscard]] std::optional<std::int64_t> lag() const override {
-    const std::int64_t lag = lag_;
-    return lag < 0 ? std::nullopt : std::optional(lag);
+    const std::scoped_lock lock(status_mutex_);
+    if (lags_.empty()) return std::nullopt;
+    return std::reduce(lags_.begin(), lags_.end());
+  }
+
+  [[nodiscard]] SourceStatus status() const override {
+    SourceStatus status;
+    const std::scoped_lock lock(status_mutex_);
+    for (std::int32_t partition = 0; std::cmp_less(partition, lags_.size()); ++partition) {
+      status.lag_by_partition[partition] = lags_[partition];
+    }
+    if (trouble_ != nullptr) {
+      status.problem = fmt::format("cannot reach Kafka topic '{}' at {}: {}", options_.topic,
+                                   options_.servers, trouble_);
+    }
+    return status;
   }
 
  private:
+  void note_status() {
+    const std::scoped_lock lock(status_mutex_);
+    consumer_->measure_lags(lags_);
+    trouble_ = consumer_->trouble();
+  }
+
   // Repeats a request until it succeeds. The first tries are short, to notice a refusal early.
   template <typename Request>
   std::invoke_result_t<Request, milliseconds> insist(Client& client,
@@ -234,9 +257,13 @@ class KafkaSource final : public Source {
   const KafkaOptions options_;
   std::shared_ptr<Reporter> reporter_;
   std::unique_ptr<Consumer> consumer_;
-  std::atomic<std::int64_t> lag_ = -1;
   std::int64_t skipped_ = 0;
   std::int64_t logged_skipped_ = 0;
+
+  // What other threads may know of the consumer.
+  mutable std::mutex status_mutex_;
+  std::vector<std::int64_t> lags_;
+  const char* trouble_ = nullptr;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "sources/kafka/topic_watcher.h"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 #include <vector>
@@ -81,6 +82,7 @@ TopicWatcher::Task TopicWatcher::next_task() {
 
 void TopicWatcher::survey() {
   TopicState state = survey_topic(client_, topic_, request_timeout_);
+  note_answer(state);
   std::unique_lock lock(mutex_);
   if (state.ok() || state.denied) {
     survey_ = std::move(state);
@@ -106,6 +108,7 @@ void TopicWatcher::wake() {
 
 void TopicWatcher::compare() {
   TopicState state = describe_topic(client_, topic_, request_timeout_);
+  note_answer(state);
   next_comparison_ = steady_clock::now() + interval_;
   if (!state.ok() && !state.denied) return;
   if (state.ok() && state.cluster_id == known_.cluster_id &&
@@ -115,6 +118,15 @@ void TopicWatcher::compare() {
     changed_ = true;
     doorbell_.ring();
   }
+}
+
+// It takes two bad answers in a row, so that one slow answer or an election raises no alarm.
+void TopicWatcher::note_answer(const TopicState& state) {
+  const char* trouble = state.ok() ? nullptr : rd_kafka_err2str(state.error);
+  if (std::ranges::any_of(state.leaders, [](std::int32_t leader) { return leader < 0; })) {
+    trouble = "a partition has no leader";
+  }
+  trouble_ = std::exchange(last_answer_was_bad_, trouble != nullptr) ? trouble : nullptr;
 }
 
 }  // namespace freshet::kafka

@@ -27,6 +27,8 @@ class TopicWatcher {
 
   // Whether the topic has vanished, or its cluster or its number of partitions is another.
   [[nodiscard]] bool changed() const { return changed_; }
+  // Why the topic, or a partition of it, cannot be read just now. Null while it can.
+  [[nodiscard]] const char* trouble() const { return trouble_; }
 
   // Ends the watch and starts a survey, which is repeated until the brokers answer it.
   void start_survey();
@@ -48,6 +50,7 @@ class TopicWatcher {
   void survey();
   void wake();
   void compare();
+  void note_answer(const TopicState& state);
 
   const Client& client_;
   const std::string topic_;
@@ -55,9 +58,11 @@ class TopicWatcher {
   const std::chrono::milliseconds request_timeout_;
   Doorbell& doorbell_;
   std::atomic<bool> changed_ = false;
+  std::atomic<const char*> trouble_ = nullptr;
 
   // Only the thread uses these.
   TopicState known_;
+  bool last_answer_was_bad_ = false;
   std::chrono::steady_clock::time_point next_comparison_;
 
   std::mutex mutex_;
