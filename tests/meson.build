@@ -21,6 +21,7 @@ unit_sources = files(
   'engine/formats/properties_test.cpp',
   'engine/network/network_test.cpp',
   'engine/pipeline/stream_clock_test.cpp',
+  'host/many_jobs_test.cpp',
   'job/embedding_test.cpp',
   'job/endurance_test.cpp',
   'job/network_training_test.cpp',
@@ -62,7 +63,6 @@ foreach suite, sources : {'unit': unit_sources, 'system': system_sources}
     env: {'RC_PARAMS': 'seed=1', 'FRESHET_PROGRAM': freshet.full_path()})
 endforeach
 
-test('example', ranking_service, suite: 'system')
-
+subdir('host')
 subdir('bench')
 subdir('kafka')
