@@ -64,7 +64,7 @@ class ScratchDir {
 // A rare bad record gives the live page something to show.
 void produce_clicks(const std::stop_token& stop, const std::string& servers, const Job& job,
                     bool with_bad_records) {
-  constexpr std::uint64_t kRecordsPerBadOne = 5'000'000;
+  constexpr std::uint64_t kRecordsPerBadOne = 3'000'000;
   constexpr std::array kBadRecords = {"1,u1000417,ad999873,site12,2,free", "0,u1000302,ad9999",
                                       "maybe,u1000388,ad999921,site3,1,15"};
   constexpr std::int64_t kStartMs = 1'577'836'800'000;  // 2020-01-01

@@ -23,7 +23,7 @@ const CHARTS = [
     title: "Loss",
     format: figure,
     floats: true,
-    series: { recent_loss: "recent", recent_weighted_loss: "weighted", loss: "lifetime" },
+    series: { recent_loss: "recent", loss: "lifetime", recent_weighted_loss: "weighted" },
   },
   { title: "AUC", format: figure, floats: true, series: { recent_auc: "recent", auc: "lifetime" } },
   {
@@ -106,9 +106,9 @@ function plot(chart, svg) {
   fields.forEach((field, index) => {
     const points = visible.filter((sample) => sample[field] !== null);
     const line = points.map((sample) => `${x(sample.secs)},${y(sample[field])}`).join("L");
-    if (line) svg.querySelector("path, text:last-of-type").before(
-      shape("path", { d: `M${line}h0`, class: `series-${index}` }),
-    );
+    // Each goes beneath the earlier ones. "h0" makes a lone point show.
+    const path = shape("path", { d: `M${line}h0`, class: `series-${index}` });
+    if (line) svg.insertBefore(path, svg.querySelector("path"));
   });
 }
 
