@@ -1,5 +1,7 @@
 #include "job/outputs.h"
 
+#include "job/replica/channels.h"
+#include "sinks/deltas/delta_output.h"
 #include "sinks/rejected_log.h"
 #include "sources/kafka/kafka_producer.h"
 
@@ -24,6 +26,10 @@ std::shared_ptr<Sink> make_rejected_output(const Settings& settings, const Logge
                           [producer] { producer->flush(); }, kMaxRecordBytesInTopic});
 }
 
-std::shared_ptr<DeltaOutput> make_delta_output(const Settings&, const Logger&) { return nullptr; }
+std::shared_ptr<DeltaOutput> make_delta_output(const Settings& settings, const Logger& log) {
+  std::unique_ptr<DeltaWriter> writer = make_delta_writer(settings);
+  if (!writer) return nullptr;
+  return std::make_shared<DeltaOutput>(std::move(writer), settings, log);
+}
 
 }  // namespace freshet

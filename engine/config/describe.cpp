@@ -213,6 +213,11 @@ std::string describe_settings(const Settings& settings) {
                    describe_interval(train.save_secs, train.save_steps, train.save_stream_steps)));
   const std::string deltas = describe_interval(train.delta_secs, train.delta_steps, 0);
   if (!deltas.empty()) line("deltas", "every " + deltas);
+  if (!settings.delta_dir.empty()) line("published", "in " + settings.delta_dir);
+  if (const auto& kafka = settings.delta_kafka) {
+    line("published",
+         fmt::format("to the Kafka topic {} at {}", quote(kafka->topic), kafka->servers));
+  }
   if (train.memory_limit_mb > 0)
     line("memory", fmt::format("at most {} MB of tables", train.memory_limit_mb));
   line("features",

@@ -25,6 +25,13 @@ std::string stored_text(proto::Config config) {
   config.clear_rejected_output();
   config.clear_model_dir();
   if (config.has_train_config()) config.mutable_train_config()->clear_fine_tune_checkpoint();
+  if (config.train_config().incr_save_config().has_kafka()) {
+    // Followers need the server and the topic. Any property may be a secret.
+    auto& kafka = *config.mutable_train_config()->mutable_incr_save_config()->mutable_kafka();
+    kafka.clear_config_global();
+    kafka.clear_config_topic();
+    kafka.clear_consumer();
+  }
   for (auto& feature : *config.mutable_feature_configs()) inline_vocabulary(feature);
   if (config.has_feature_config()) {
     for (auto& feature : *config.mutable_feature_config()->mutable_features()) {

@@ -43,7 +43,7 @@ std::int64_t read_time_ms(const ConfigDocument& document, const proto::KafkaServ
 
 // A message never repeats a property, which may be a secret.
 KafkaSettings::Properties read_properties(
-    const ConfigDocument& document, const proto::KafkaServer& kafka, std::string_view field,
+    const ConfigDocument& document, const google::protobuf::Message& kafka, std::string_view field,
     const google::protobuf::RepeatedPtrField<std::string>& written) {
   KafkaSettings::Properties properties;
   for (int i = 0; i < written.size(); ++i) {
@@ -56,23 +56,34 @@ KafkaSettings::Properties read_properties(
   return properties;
 }
 
-}  // namespace
-
-KafkaSettings read_kafka(const ConfigDocument& document, const proto::KafkaServer& kafka) {
+template <class Message>
+KafkaSettings read_topic(const ConfigDocument& document, const Message& kafka) {
   document.require(!kafka.server().empty(), {kafka, "server"}, "is missing");
   document.require(!kafka.topic().empty(), {kafka, "topic"}, "is missing");
   KafkaSettings settings;
   settings.servers = kafka.server();
   settings.topic = kafka.topic();
-  settings.group = kafka.group();
-  if (kafka.has_offset_info()) settings.start_offsets = read_offsets(document, kafka);
-  if (kafka.has_offset_time()) settings.start_time_ms = read_time_ms(document, kafka);
   settings.global_properties =
       read_properties(document, kafka, "config_global", kafka.config_global());
   settings.topic_properties =
       read_properties(document, kafka, "config_topic", kafka.config_topic());
+  return settings;
+}
+
+}  // namespace
+
+KafkaSettings read_kafka(const ConfigDocument& document, const proto::KafkaServer& kafka) {
+  KafkaSettings settings = read_topic(document, kafka);
+  settings.group = kafka.group();
+  if (kafka.has_offset_info()) settings.start_offsets = read_offsets(document, kafka);
+  if (kafka.has_offset_time()) settings.start_time_ms = read_time_ms(document, kafka);
   settings.skip_lost_offsets = kafka.skip_lost_offsets();
   return settings;
+}
+
+KafkaSettings read_kafka(const ConfigDocument& document,
+                         const proto::IncrementalSave::Kafka& kafka) {
+  return read_topic(document, kafka);
 }
 
 }  // namespace freshet

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
+
 #include "engine/config/describe.h"
 #include "engine/config/sections.h"
 
@@ -119,6 +121,22 @@ void read_deltas(const ConfigDocument& document, const proto::IncrementalSave& c
                    "needs an interval, such as sparse_save_secs or sparse_save_steps");
 }
 
+void read_delta_channel(const ConfigDocument& document, const proto::IncrementalSave& config,
+                        Settings& settings) {
+  if (config.has_fs()) {
+    const proto::IncrementalSave::Directory& fs = config.fs();
+    document.require(!fs.incr_save_dir().empty(), {fs, "incr_save_dir"}, "is empty");
+    settings.delta_dir =
+        std::filesystem::path(fs.relative() ? settings.model_dir : "") / fs.incr_save_dir();
+  }
+  if (!config.has_kafka()) return;
+  const KafkaSettings& own = settings.delta_kafka.emplace(read_kafka(document, config.kafka()));
+  for (const auto& other : {settings.kafka, settings.eval_kafka, settings.rejected_kafka}) {
+    document.require(!other || other->servers != own.servers || other->topic != own.topic,
+                     {config.kafka(), "topic"}, "also holds records; deltas need their own");
+  }
+}
+
 }  // namespace
 
 void read_loss(const ConfigDocument& document, Settings& settings) {
@@ -184,7 +202,9 @@ void read_training(const ConfigDocument& document, Settings& settings) {
   constexpr std::uint64_t kMaxMemoryLimitMb = 1'000'000'000;
   settings.train.memory_limit_mb =
       document.within({train, "memory_limit_mb"}, train.memory_limit_mb(), 0, kMaxMemoryLimitMb);
-  if (train.has_incr_save_config()) read_deltas(document, train.incr_save_config(), settings.train);
+  if (!train.has_incr_save_config()) return;
+  read_deltas(document, train.incr_save_config(), settings.train);
+  read_delta_channel(document, train.incr_save_config(), settings);
 }
 
 }  // namespace freshet

@@ -35,6 +35,8 @@ void read_eval(const ConfigDocument& document, Settings& settings);
 // Needs the tables.
 void read_stream(const ConfigDocument& document, Settings& settings);
 KafkaSettings read_kafka(const ConfigDocument& document, const proto::KafkaServer& kafka);
+KafkaSettings read_kafka(const ConfigDocument& document,
+                         const proto::IncrementalSave::Kafka& kafka);
 
 // One feature, reading these columns. Leaves its name and table to the caller.
 FeatureSettings read_feature(const ConfigDocument& document, const proto::FeatureConfig& config,

@@ -52,6 +52,14 @@ class FtrlModel final : public Model {
     }
   }
 
+  [[nodiscard]] std::vector<std::string> served_tensors() const override {
+    return {kBiasNames[kWeight]};
+  }
+
+  void serve(const Tensors& tensors) override {
+    store_shared(bias_.values[kWeight], tensor_of<float>(tensors, kBiasNames[kWeight], 1).front());
+  }
+
  private:
   void initialize(float* row) const {
     row[kWeight] = 0;

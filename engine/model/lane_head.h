@@ -22,6 +22,7 @@ class LaneHead {
   [[nodiscard]] double leading_rate() const { return kLaneRates[mixer_.leader()]; }
 
   void save(Tensors& tensors) const;
+  // Others may call score() meanwhile.
   void restore(const Tensors& tensors);
 
  private:

@@ -83,6 +83,27 @@ class LaneModel final : public Model {
     head_.restore(tensors);
   }
 
+  [[nodiscard]] std::vector<std::size_t> served_places(const TableSettings& table) const override {
+    std::vector<std::size_t> places = Model::served_places(table);
+    places.push_back(kKeyScale);
+    return places;
+  }
+
+  // The bias has the value 1, so its scale never moves.
+  [[nodiscard]] std::vector<std::string> served_tensors() const override {
+    Tensors of_head;
+    head_.save(of_head);
+    std::vector<std::string> names{kBiasName};
+    for (const auto& [name, values] : of_head) names.push_back(name);
+    return names;
+  }
+
+  void serve(const Tensors& tensors) override {
+    const auto& weights = tensor_of<float>(tensors, kBiasName, kLaneCount);
+    for (std::size_t i = 0; i < kLaneCount; ++i) store_shared(bias_[kLaneWeights + i], weights[i]);
+    head_.restore(tensors);
+  }
+
  private:
   TableSet tables_;
   alignas(64) LaneRow bias_ = kNewLaneRow;

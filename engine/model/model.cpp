@@ -10,6 +10,14 @@
 
 namespace freshet {
 
+std::vector<std::size_t> Model::served_places(const TableSettings& table) const {
+  std::vector<std::size_t> places;
+  for (const auto& [column, suffix, offset, width] : layout(table).variables()) {
+    for (std::size_t i = 0; suffix.empty() && i < width; ++i) places.push_back(offset + i);
+  }
+  return places;
+}
+
 std::unique_ptr<Model> make_model(const Settings& settings) {
   if (settings.model.kind == ModelKind::kSelfTuningFtrl) return make_lane_model(settings);
   if (settings.model.kind == ModelKind::kSdca) return make_sdca_model(settings);

@@ -70,6 +70,13 @@ class Model {
   [[nodiscard]] virtual TensorShapes shapes() const { return {}; }
   // Called after the tables are restored. Throws Error if a tensor is missing or misshapen.
   virtual void restore(const Tensors& tensors) = 0;
+
+  // What scorers read, which is all that a follower needs: these places in a row, which are the
+  // values of its columns unless overridden, and these of the tensors of save().
+  [[nodiscard]] virtual std::vector<std::size_t> served_places(const TableSettings& table) const;
+  [[nodiscard]] virtual std::vector<std::string> served_tensors() const = 0;
+  // Takes those tensors while scorers read. The model is not to be trained or saved afterwards.
+  virtual void serve(const Tensors& tensors) = 0;
 };
 
 std::unique_ptr<Model> make_model(const Settings& settings);

@@ -129,6 +129,11 @@ class SdcaModel final : public Model {
     ascent_.earlier_v = tensor_of<double>(tensors, kEarlierVTensor);
   }
 
+  [[nodiscard]] std::vector<std::string> served_tensors() const override {
+    return {SdcaWeights::kBiasTensor};
+  }
+  void serve(const Tensors& tensors) override { weights_.serve(tensors); }
+
  private:
   // The example with the keys from `begin` on. One that waits in the filter is left out for good.
   WindowExample touch(TableWalk& walk, std::span<const FeatureKey> keys, std::size_t begin) {

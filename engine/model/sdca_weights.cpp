@@ -118,7 +118,7 @@ void SdcaWeights::publish() {
 }
 
 void SdcaWeights::save(Tensors& tensors) const {
-  tensors["linear_bias"] = std::vector{bias_};
+  tensors[kBiasTensor] = std::vector{bias_};
   tensors[kUnshrunkTensor] = std::vector(v_.begin(), v_.end());
   tensors[kFreeTensor] = free_;
 }
@@ -142,6 +142,10 @@ void SdcaWeights::restore(const Tensors& tensors, std::span<const std::uint32_t>
     if (place != kNoPlace) owners_[place] = {key, table};
     write_row(place != kNoPlace ? v_[place] : row[kUnshrunk] * scale, row);
   });
+}
+
+void SdcaWeights::serve(const Tensors& tensors) {
+  store_shared(bias_, tensor_of<float>(tensors, kBiasTensor, 1).front());
 }
 
 float* SdcaWeights::row_of(std::uint32_t place) {

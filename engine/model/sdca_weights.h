@@ -20,6 +20,7 @@ enum SdcaRowPart { kShrunk, kUnshrunk, kPlace, kSdcaRowFloats };
 class SdcaWeights {
  public:
   static constexpr std::uint32_t kBiasPlace = 0;
+  static constexpr const char* kBiasTensor = "linear_bias";
 
   SdcaWeights(TableSet& tables, const SdcaRule& rule, bool forgets);
 
@@ -44,6 +45,8 @@ class SdcaWeights {
   void save(Tensors& tensors) const;
   // `places` are those of all the window's examples. v is multiplied by `scale`, in every row.
   void restore(const Tensors& tensors, std::span<const std::uint32_t> places, double scale);
+  // Takes the bias alone, while scorers read it.
+  void serve(const Tensors& tensors);
 
  private:
   struct Owner {

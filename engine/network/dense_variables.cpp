@@ -109,6 +109,14 @@ void DenseVariables::restore(const Tensors& tensors) {
   publish();
 }
 
+void DenseVariables::serve(const Tensors& tensors) {
+  for (const DenseVariable& variable : variables()) {
+    std::ranges::copy(tensor_of<float>(tensors, variable.name, variable.size),
+                      &state_[variable.offset]);
+  }
+  publish();
+}
+
 void DenseVariables::publish() {
   spare_.assign(state_.data(), state_.data() + layout_.floats());
   published_ = spare_.data();

@@ -60,6 +60,7 @@ class DenseVariables {
 
   DenseVariables(DenseLayout layout, const NetworkSettings& settings);
 
+  [[nodiscard]] const std::vector<DenseVariable>& variables() const { return layout_.variables(); }
   [[nodiscard]] float* values() { return state_.data(); }
   [[nodiscard]] float* gradients() { return gradients_.data(); }
 
@@ -72,6 +73,8 @@ class DenseVariables {
   void save(Tensors& tensors) const;
   [[nodiscard]] TensorShapes shapes() const;
   void restore(const Tensors& tensors);
+  // Takes and publishes the values, without their slots.
+  void serve(const Tensors& tensors);
 
  private:
   // A part of a variable that is trained, of a size that suits one task.

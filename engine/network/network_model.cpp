@@ -136,6 +136,18 @@ class NetworkModel final : public Model {
     for (ScatteredRows& scattered : weights_.scattered) scattered.restore(tensors);
   }
 
+  [[nodiscard]] std::vector<std::string> served_tensors() const override {
+    std::vector<std::string> names;
+    for (const DenseVariable& variable : weights_.dense.variables()) names.push_back(variable.name);
+    for (const ScatteredSettings& variable : own_.scattered) names.push_back(variable.column.name);
+    return names;
+  }
+
+  void serve(const Tensors& tensors) override {
+    weights_.dense.serve(tensors);
+    for (ScatteredRows& scattered : weights_.scattered) scattered.serve(tensors);
+  }
+
  private:
   // The factor for all gradients.
   [[nodiscard]] float clipping(double squared_row_norm) const {

@@ -72,6 +72,12 @@ void ScatteredRows::save(Tensors& tensors) const {
   }
 }
 
+void ScatteredRows::serve(const Tensors& tensors) {
+  const auto& values = tensor_of<float>(tensors, names_.front(), settings_.size);
+  for (std::size_t i = 0; i < values.size(); ++i)
+    store_shared(state_[i * names_.size()], values[i]);
+}
+
 void ScatteredRows::restore(const Tensors& tensors) {
   for (std::size_t part = 0; part < names_.size(); ++part) {
     const auto& values = tensor_of<float>(tensors, names_[part], settings_.size);

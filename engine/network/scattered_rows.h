@@ -24,6 +24,8 @@ class ScatteredRows {
 
   void save(Tensors& tensors) const;
   void restore(const Tensors& tensors);
+  // Takes the values, without their slots, while others read.
+  void serve(const Tensors& tensors);
 
  private:
   // Calls visit(row, component, place, sign).

@@ -106,6 +106,19 @@ void TableSet::set_step(std::uint64_t step) {
   step_.store(step, std::memory_order_relaxed);
 }
 
+// `slot` is empty, or holds the key from before its eviction. The caller sets count and stamp.
+[[gnu::always_inline]] inline Entry& TableSet::add_waiting(Entry* slot, TableId table,
+                                                           std::uint64_t key, std::uint64_t hash) {
+  if (slot->stamp == stamp::kEmpty) {
+    if (map_.make_room(hash, planned_keys())) slot = map_.find(table, key, hash);
+    slot->key = key;
+  }
+  ++counts_[table].waiting;
+  ++live_;
+  ++keys_added_;
+  return *slot;
+}
+
 float* TableSet::touch(const FeatureKey& key) {
   const std::uint64_t hash = map_.hasher()(key.table, key.key);
   Entry* entry = map_.find(key.table, key.key, hash);
@@ -122,13 +135,7 @@ float* TableSet::touch(const FeatureKey& key) {
       count = filter->add(key.key, key.occurrences, step());
       if (count < threshold) return nullptr;
     }
-    if (entry->stamp == stamp::kEmpty) {
-      if (map_.make_room(hash, planned_keys())) entry = map_.find(key.table, key.key, hash);
-      entry->key = key.key;
-    }
-    ++counts_[key.table].waiting;
-    ++live_;
-    ++keys_added_;
+    entry = &add_waiting(entry, key.table, key.key, hash);
   }
   entry->count = static_cast<std::uint32_t>(std::min<std::uint64_t>(count, kMaxCount));
   bool waiting = added || stamp::waiting(entry->stamp);
@@ -203,6 +210,25 @@ void TableSet::for_each_row(const std::function<void(TableId, std::uint64_t, flo
   MapScan().advance(map_, slots, [&](Entry& entry) {
     if (!stamp::waiting(entry.stamp)) visit(stamp::table(entry.stamp), entry.key, row_of(entry));
   });
+}
+
+void TableSet::assign(TableId table, std::uint64_t key, std::uint64_t version,
+                      std::span<const std::size_t> places, const float* values) {
+  const std::uint64_t hash = map_.hasher()(table, key);
+  Entry* entry = map_.find(table, key, hash);
+  if (entry->count == 0) {
+    entry = &add_waiting(entry, table, key, hash);
+    entry->store_stamp(stamp::make(version, mark_ | stamp::kWaiting, table));
+  }
+  if (entry->count < kMaxCount) ++entry->count;  // A rebuild favours the frequent keys.
+  if (stamp::waiting(entry->stamp)) admit(*entry, table);
+  float* row = row_of(*entry);
+  for (const std::size_t place : places) store_shared(row[place], *values++);
+  entry->store_stamp(stamp::make(version, mark_, table));
+}
+
+void TableSet::erase(TableId table, std::uint64_t key) {
+  if (Entry& entry = entry_of(table, key); entry.count != 0) evict(entry);
 }
 
 bool TableSet::sweep(std::size_t slots) {
@@ -350,10 +376,10 @@ void TableSet::compact_rows(std::size_t slots) {
 // Settles what the snapshot is owed by an entry, before the entry changes.
 void TableSet::capture(Entry& entry) {
   if (!gone(entry, entry.stamp, snapshot_step_)) {
-    if (extent_ == Extent::kAll || (entry.stamp & stamp::kChanged) != 0) {
+    if (extent_ != Extent::kChanged || (entry.stamp & stamp::kChanged) != 0) {
       capture_(entry, stamp::waiting(entry.stamp) ? nullptr : row_of(entry));
     }
-  } else if (extent_ == Extent::kChanged && !expired(entry.stamp, snapshot_step_)) {
+  } else if (extent_ != Extent::kAll && !expired(entry.stamp, snapshot_step_)) {
     capture_({entry.key, entry.stamp | stamp::kWaiting, 0, {}}, nullptr);
   }
   entry.store_stamp((entry.stamp ^ stamp::kMark) & ~stamp::kChanged);

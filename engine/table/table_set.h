@@ -38,7 +38,7 @@ class TableSet {
   using RowInitializer = std::function<void(TableId table, std::uint64_t key, float* row)>;
   // The row is null for a waiting key.
   using Capture = std::function<void(const Entry&, const float* row)>;
-  enum class Extent { kAll, kChanged };
+  enum class Extent { kAll, kChanged, kAllAndFaded };
   struct Removal {
     TableId table;
     std::uint64_t key;
@@ -92,6 +92,12 @@ class TableSet {
   // Likewise. It visits every key that has a row.
   void for_each_row(const std::function<void(TableId, std::uint64_t key, float* row)>& visit);
 
+  // For tables that copy those of a trainer, and are never trained, limited or saved themselves.
+  // Readers may go on meanwhile. assign() gives the key a row, and sets the floats at these places.
+  void assign(TableId table, std::uint64_t key, std::uint64_t version,
+              std::span<const std::size_t> places, const float* values);
+  void erase(TableId table, std::uint64_t key);
+
   // Evicts the keys that are gone among about this many slots, and frees what memory it can.
   // Returns whether there is more to do.
   bool sweep(std::size_t slots);
@@ -100,7 +106,8 @@ class TableSet {
   // on: an entry is passed before its first change, and continue_snapshot() finds the others.
   // kChanged passes only those that were touched or edited since the last snapshot began, or else
   // since they were restored. It also passes each key that has faded but is not yet evicted, and
-  // so not yet among the removals, as a waiting entry with a count of 0.
+  // so not yet among the removals, as a waiting entry with a count of 0. kAllAndFaded adds those
+  // to kAll. In each extent, the stamp of an entry that is passed tells whether it has changed.
   void begin_snapshot(Capture capture, Extent extent = Extent::kAll);
   // Looks at about this many slots. Returns whether the snapshot is still unfinished.
   bool continue_snapshot(std::size_t slots);
@@ -166,6 +173,7 @@ class TableSet {
   }
   void set_limits(std::uint64_t memory_limit_bytes);
   void set_step(std::uint64_t step);
+  Entry& add_waiting(Entry* slot, TableId table, std::uint64_t key, std::uint64_t hash);
   void admit(Entry& entry, TableId table);
   void run_evictor();
   void displace(Entry& entry);

@@ -25,6 +25,7 @@ struct Arguments {
   bool until_end = false;
   bool rows = false;
   std::optional<double> seconds;
+  std::optional<double> max_staleness_secs;
 };
 
 // They throw ConfigError for bad usage, and Error for any other failure.
@@ -32,6 +33,7 @@ void demo(const Arguments& arguments);
 void train(const Arguments& arguments);
 void predict(const Arguments& arguments);
 void eval(const Arguments& arguments);
+void serve(const Arguments& arguments);
 void inspect(const Arguments& arguments);
 void features(const Arguments& arguments);
 void check(const Arguments& arguments);

@@ -72,6 +72,13 @@ void define_commands(CLI::App& app, Arguments& arguments) {
       ->required();
   input_option(takes_overrides(
       takes_model(command("eval", "Score labelled records without learning", eval))));
+  CLI::App* serving = takes_overrides(
+      takes_model(command("serve", "Serve predictions over HTTP, and follow a trainer", serve)));
+  listen_option(serving)->required();
+  serving
+      ->add_option("--max-staleness", arguments.max_staleness_secs,
+                   "Seconds without word from the trainer after which it is not ready")
+      ->check(CLI::Range(0.001, 1e9));
   takes_model(command("inspect", "Describe the newest checkpoint as JSON", inspect))
       ->add_flag("--rows", arguments.rows, "Print a JSON line for each live key instead");
   input_option(

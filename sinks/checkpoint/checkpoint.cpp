@@ -165,6 +165,16 @@ EvPart Checkpoint::read_part(const StoredTable& table, std::size_t part) const {
 
 void Checkpoint::restore(const Settings& settings, Model& model,
                          const std::optional<Conversion>& conversion) const {
+  fill(settings, model, conversion, /*with_waiting=*/true);
+}
+
+void Checkpoint::restore_admitted(const Settings& settings, Model& model) const {
+  fill(settings, model, std::nullopt, /*with_waiting=*/false);
+  model.tables().set_keys_added(model.tables().total_counts().admitted);
+}
+
+void Checkpoint::fill(const Settings& settings, Model& model,
+                      const std::optional<Conversion>& conversion, bool with_waiting) const {
   std::map<std::string_view, TableId> ids;
   for (const TableSettings& table : settings.tables) ids.emplace(table.name, ids.size());
   naming(prefix_, [&] {
@@ -174,7 +184,7 @@ void Checkpoint::restore(const Settings& settings, Model& model,
     std::size_t keys = 0;
     for (const StoredTable& table : manifest_.tables) {
       const KeyCounts counts = count_keys(table);
-      keys += counts.admitted + counts.waiting;
+      keys += counts.admitted + (with_waiting ? counts.waiting : 0);
     }
     tables.reserve(keys);
     for (const StoredTable& table : manifest_.tables) {
@@ -187,7 +197,7 @@ void Checkpoint::restore(const Settings& settings, Model& model,
         auto [admitted, waiting, rows] = layered(table).read_part(i, table.layout);
         if (conversion) rows = conversion->convert_rows(id, rows);
         tables.restore(id, admitted.keys, admitted.counts, admitted.versions, rows);
-        tables.restore(id, waiting.keys, waiting.counts, waiting.versions, {});
+        if (with_waiting) tables.restore(id, waiting.keys, waiting.counts, waiting.versions, {});
       }
       if (const auto filter = manifest_.filters.find(table.name());
           filter != manifest_.filters.end()) {

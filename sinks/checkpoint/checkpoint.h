@@ -54,6 +54,8 @@ class Checkpoint {
   // conversion, whose ConfigError passes through.
   void restore(const Settings& settings, Model& model,
                const std::optional<Conversion>& conversion = {}) const;
+  // Likewise for a model that will only predict, and so has no use for the waiting keys.
+  void restore_admitted(const Settings& settings, Model& model) const;
 
  private:
   struct Damage {
@@ -69,6 +71,8 @@ class Checkpoint {
   Checkpoint() = default;
   void add_layer(const std::filesystem::path& prefix);
   void merge_layers();
+  void fill(const Settings& settings, Model& model, const std::optional<Conversion>& conversion,
+            bool with_waiting) const;
   [[nodiscard]] const LayeredTable& layered(const StoredTable& table) const;
 
   std::filesystem::path base_;

@@ -6,22 +6,17 @@
 #include <boost/asio/thread_pool.hpp>
 #include <condition_variable>
 #include <mutex>
-#include <random>
 
+#include "engine/support/unix_time.h"
 #include "sinks/checkpoint/ev_writer.h"
 #include "sinks/checkpoint/save_schedule.h"
+#include "sinks/deltas/delta_output.h"
 
 namespace freshet {
 namespace {
 
 constexpr std::size_t kPieceBytes = std::size_t{512} << 10;
 constexpr std::size_t kMaxQueuedPieces = 8;
-
-// Never 0, which is what a full checkpoint follows.
-std::uint64_t new_save_id() {
-  std::random_device device;
-  return std::uniform_int_distribution<std::uint64_t>(1)(device);
-}
 
 // One checkpoint on its way to disk. After a failure it ignores what follows.
 class Save {
@@ -38,7 +33,7 @@ class Save {
   }
 
   void add(const SnapshotPiece& piece) {
-    attempt([&] { rows_->add(piece); });
+    attempt([&] { rows_->add(piece, /*with_faded=*/!is_full()); });
   }
 
   SaveResult finish(std::size_t keep_max) {
@@ -79,15 +74,18 @@ class Save {
 class CheckpointSink::Impl {
  public:
   Impl(ModelDir& dir, const Settings& settings, Model& model, const Progress& progress,
-       std::function<void()> wake)
+       std::function<void()> wake, std::shared_ptr<DeltaOutput> followers)
       : dir_(dir),
         settings_(settings),
         model_(model),
         progress_(progress),
         wake_(std::move(wake)),
+        followers_(std::move(followers)),
+        run_(followers_ ? followers_->run() : random_id()),
         piece_(new_piece()),
         schedule_(settings.train, now()) {
     if (schedule_.uses_deltas()) model_.tables().list_removals();
+    if (followers_) served_.emplace(settings_, model_);
     set_timer();
   }
   Impl(const Impl&) = delete;
@@ -102,6 +100,7 @@ class CheckpointSink::Impl {
   [[nodiscard]] bool due(bool changed) const { return schedule_.due(now(), changed); }
   [[nodiscard]] bool ends_in_delta() const { return schedule_.deltas() > 0; }
   [[nodiscard]] bool busy() const { return busy_; }
+  [[nodiscard]] std::string health() const { return followers_ ? followers_->health() : ""; }
 
   void begin(bool full) {
     const SaveSchedule::Moment moment = now();
@@ -110,6 +109,8 @@ class CheckpointSink::Impl {
     std::filesystem::path delta;
     if (!full) delta = delta_prefix(base_, schedule_.deltas() + 1);
     boost::asio::post(background_, [this, manifest = take_manifest(full), delta]() mutable {
+      if (followers_) followers_->begin(*served_, manifest);
+      if (manifest.follows == 0) manifest.removals.clear();
       save_.emplace(dir_, std::move(manifest), delta);
     });
     model_.tables().begin_snapshot(
@@ -117,7 +118,7 @@ class CheckpointSink::Impl {
           piece_.add(entry, row);
           if (piece_.full()) send_piece();
         },
-        full ? TableSet::Extent::kAll : TableSet::Extent::kChanged);
+        full ? TableSet::Extent::kAllAndFaded : TableSet::Extent::kChanged);
     busy_ = copying_ = true;
   }
 
@@ -131,6 +132,7 @@ class CheckpointSink::Impl {
       boost::asio::post(background_, [this] {
         SaveResult result = save_->finish(settings_.train.keep_checkpoints);
         save_.reset();
+        if (followers_) followers_->end(/*durable=*/result.failure.empty());
         announce([&] { result_ = std::move(result); });
       });
     }
@@ -181,8 +183,9 @@ class CheckpointSink::Impl {
                       .keys_added = tables.keys_added(),
                       .tensors = model_.save(),
                       .shapes = model_.shapes(),
-                      .id = new_save_id(),
-                      .follows = full ? 0 : last_id_};
+                      .id = random_id(),
+                      .follows = full ? 0 : last_id_,
+                      .mark = {run_, ++saves_, unix_time_ms()}};
     last_id_ = manifest.id;
     for (const TableSettings& table : settings_.tables) {
       auto filter = tables.filter_state(static_cast<TableId>(manifest.tables.size()));
@@ -190,7 +193,6 @@ class CheckpointSink::Impl {
       if (!filter.empty()) manifest.filters[manifest.tables.back().name()] = std::move(filter);
     }
     const std::vector<TableSet::Removal> removals = tables.take_removals();
-    if (full) return manifest;
     std::vector<std::vector<std::int64_t>> keys(manifest.tables.size());
     for (const auto& [table, key] : removals) keys[table].push_back(static_cast<std::int64_t>(key));
     for (std::size_t i = 0; i < keys.size(); ++i) {
@@ -222,6 +224,7 @@ class CheckpointSink::Impl {
     ++queued_;
     boost::asio::post(background_, [this, piece = std::exchange(piece_, new_piece())]() mutable {
       save_->add(piece);
+      if (followers_) followers_->add(piece);
       piece.clear();
       announce([&] {
         --queued_;
@@ -245,6 +248,9 @@ class CheckpointSink::Impl {
   Model& model_;
   const Progress& progress_;
   std::function<void()> wake_;
+  std::shared_ptr<DeltaOutput> followers_;
+  std::optional<ServedParts> served_;
+  std::uint64_t run_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -257,6 +263,7 @@ class CheckpointSink::Impl {
   SaveSchedule schedule_;
   std::filesystem::path base_;
   std::uint64_t last_id_ = 0;
+  std::uint64_t saves_ = 0;
   bool busy_ = false;
   bool copying_ = false;
 
@@ -268,14 +275,16 @@ class CheckpointSink::Impl {
 
 CheckpointSink::CheckpointSink(ModelDir& dir, const Settings& settings, Model& model,
                                const Progress& progress, std::function<void()> wake,
-                               std::shared_ptr<DeltaOutput>)
-    : impl_(std::make_unique<Impl>(dir, settings, model, progress, std::move(wake))) {}
+                               std::shared_ptr<DeltaOutput> followers)
+    : impl_(std::make_unique<Impl>(dir, settings, model, progress, std::move(wake),
+                                   std::move(followers))) {}
 
 CheckpointSink::~CheckpointSink() = default;
 
 bool CheckpointSink::due(bool changed) const { return impl_->due(changed); }
 bool CheckpointSink::ends_in_delta() const { return impl_->ends_in_delta(); }
 bool CheckpointSink::busy() const { return impl_->busy(); }
+std::string CheckpointSink::health() const { return impl_->health(); }
 void CheckpointSink::begin(bool full) { impl_->begin(full); }
 bool CheckpointSink::pump(std::size_t entries) { return impl_->pump(entries); }
 std::optional<SaveResult> CheckpointSink::take_result() { return impl_->take_result(); }

@@ -27,7 +27,8 @@ struct SaveResult {
 class CheckpointSink {
  public:
   // `wake` is called from the background thread when due(), pump() or take_result() has news.
-  // The other arguments must outlive the sink, and the model is not to be trained after it.
+  // The references must outlive the sink, and the model is not to be trained after it. What each
+  // save has changed goes to `followers` once it is durable.
   CheckpointSink(ModelDir& dir, const Settings& settings, Model& model, const Progress& progress,
                  std::function<void()> wake, std::shared_ptr<DeltaOutput> followers = nullptr);
   CheckpointSink(const CheckpointSink&) = delete;
@@ -40,6 +41,8 @@ class CheckpointSink {
   [[nodiscard]] bool due(bool changed) const;
   [[nodiscard]] bool ends_in_delta() const;
   [[nodiscard]] bool busy() const;
+  // What keeps deltas from reaching followers. Empty if nothing does.
+  [[nodiscard]] std::string health() const;
 
   // Begins a delta if one will do, unless `full`. The first save is always full.
   void begin(bool full);

@@ -27,8 +27,9 @@ EvWriter::EvWriter(BundleWriter& bundle, const std::vector<StoredTable>& tables)
   block_bytes_ = std::min(kBlockRows * longest_entry(row_floats_), kMaxBlockBytes);
 }
 
-void EvWriter::add(const SnapshotPiece& piece) {
+void EvWriter::add(const SnapshotPiece& piece, bool with_faded) {
   piece.for_each([&](const Entry& entry) {
+    if (entry.count == 0 && !with_faded) return;
     const TableId table = stamp::table(entry.stamp);
     std::vector<SnapshotPiece>& blocks = pending_[table].blocks;
     if (blocks.empty() || blocks.back().full()) add_block(table);

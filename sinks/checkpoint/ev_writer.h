@@ -19,7 +19,8 @@ class EvWriter {
  public:
   EvWriter(BundleWriter& bundle, const std::vector<StoredTable>& tables);
 
-  void add(const SnapshotPiece& piece);
+  // A faded key has a count of 0, and only a delta needs it.
+  void add(const SnapshotPiece& piece, bool with_faded = true);
   // Returns the tables with their numbers of parts. An empty table has one.
   std::vector<StoredTable> finish();
 

@@ -216,6 +216,9 @@ void write_manifest(const Manifest& manifest, BundleWriter& bundle) {
   state.set_keys_added(manifest.keys_added);
   state.set_id(manifest.id);
   state.set_follows(manifest.follows);
+  state.set_run(manifest.mark.run);
+  state.set_number(manifest.mark.number);
+  state.set_time_ms(manifest.mark.time_ms);
   add_by_table(bundle, kFilterFolder, manifest.filters);
   add_by_table(bundle, kRemovalsFolder, manifest.removals);
   for (const auto& tensor : manifest.tensors) {
@@ -256,6 +259,7 @@ Manifest read_manifest(const BundleReader& bundle) {
   manifest.keys_added = state.keys_added();
   manifest.id = state.id();
   manifest.follows = state.follows();
+  manifest.mark = {state.run(), state.number(), state.time_ms()};
   manifest.filters = read_by_table<std::uint32_t>(bundle, kFilterFolder, manifest.tables);
   manifest.removals = read_by_table<std::int64_t>(bundle, kRemovalsFolder, manifest.tables);
   for (const std::string& name : state.model_tensors()) {

@@ -9,6 +9,7 @@
 #include "engine/pipeline/progress.h"
 #include "sinks/bundle/bundle_reader.h"
 #include "sinks/bundle/bundle_writer.h"
+#include "sinks/checkpoint/save_mark.h"
 
 namespace freshet {
 
@@ -39,6 +40,7 @@ struct Manifest {
 
   std::uint64_t id = 0;
   std::uint64_t follows = 0;  // In a delta: the id of the save before it.
+  SaveMark mark{};            // All 0 unless a job wrote it.
 };
 
 void write_manifest(const Manifest& manifest, BundleWriter& bundle);

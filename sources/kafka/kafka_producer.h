@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -14,18 +15,22 @@ namespace kafka {
 class Client;
 }
 
-// Writes records to existing topics, in order within each partition. For one thread at a time.
+// Writes records to topics, in order within each partition. For one thread at a time.
 class KafkaProducer {
  public:
   static constexpr std::int32_t kAnyPartition = -1;
 
-  // Does not wait for a connection. Throws ConfigError.
+  // Does not wait for a connection. Throws ConfigError. Once `stop` is requested, a call that
+  // would wait throws Error.
   explicit KafkaProducer(const std::string& servers, const KafkaProperties& properties = {},
-                         Logger log = {});
+                         Logger log = {}, std::stop_token stop = {});
   KafkaProducer(const KafkaProducer&) = delete;
   KafkaProducer& operator=(const KafkaProducer&) = delete;
   // Drops what has not been delivered; flush() first to keep it.
   ~KafkaProducer();
+
+  // Creates the topic, with one partition and these topic settings, unless it exists. Throws Error.
+  void ensure_topic(const std::string& topic, const KafkaProperties& settings);
 
   // Queues a copy of `value`, and waits while the queue is full. A `time_ms` of 0 means now, and a
   // view without data() makes a tombstone. Throws Error if this record is refused, or if an
@@ -41,9 +46,11 @@ class KafkaProducer {
   struct Failures;
 
   void throw_if_failed();
+  void throw_if_stopped() const;
 
   std::unique_ptr<Failures> failures_;
   std::unique_ptr<kafka::Client> client_;
+  std::stop_token stop_;
   std::uint32_t produced_ = 0;
 };
 

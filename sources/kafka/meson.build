@@ -6,6 +6,7 @@ library_sources += files(
   'kafka_producer.cpp',
   'kafka_source.cpp',
   'partition_reader.cpp',
+  'partition_tail.cpp',
   'properties.cpp',
   'reporter.cpp',
   'topic_state.cpp',
