@@ -140,8 +140,8 @@ TEST_F(FollowerOnBroker, LogsInWithItsOwnSecretsAndOutlivesTheTopic) {
 TEST(Serve, FollowsATrainerAndStopsOnASignal) {
   const TempDir dir;
   const ReservedPort port;
-  Program server({"serve", dir / "model", "--listen", port.address(), "--max-staleness", "2", "--set",
-                  incr_save("fs { incr_save_dir: 'mounted' }")});
+  Program server({"serve", dir / "model", "--listen", port.address(), "--max-staleness", "2",
+                  "--set", incr_save("fs { incr_save_dir: 'mounted' }")});
   ASSERT_TRUE(eventually([&] { return port.is_served(); }));
   HttpClient client(port.address());
   EXPECT_EQ(client.get("/readyz").status, 503);
@@ -160,7 +160,8 @@ TEST(Serve, FollowsATrainerAndStopsOnASignal) {
     const float expected = job.predictor().predict(",,u3,t1|t2,1.5,");
     EXPECT_TRUE(eventually([&] {
       const Reply reply = client.predict(request);
-      return reply.status == 200 && std::stof(reply.body.substr(reply.body.find('[') + 1)) == expected;
+      return reply.status == 200 &&
+             std::stof(reply.body.substr(reply.body.find('[') + 1)) == expected;
     }));
   }
   EXPECT_TRUE(eventually([&] { return client.get("/readyz").status == 200; }));

@@ -128,7 +128,7 @@ TEST_P(FollowerThreaded, PredictorsGoOnThroughDeltasAndLoads) {
     while (!stop.stop_requested()) {
       const bool has_model = follower.metrics().checkpoints > 0;
       const float prediction = predictor.predict(clicks_[asked++ % clicks_.size()].csv());
-      if (has_model && !(prediction >= 0 && prediction <= 1)) ++faults;
+      if (has_model && (std::isnan(prediction) || prediction < 0 || prediction > 1)) ++faults;
     }
   };
   const std::array threads{std::jthread(predict), std::jthread(predict)};
