@@ -61,7 +61,7 @@ std::unique_ptr<Source> make_file_input(const DataSettings& data, const std::str
   return make_file_source({patterns, passes, [lines] { return make_line_framer(lines); }});
 }
 
-std::unique_ptr<Source> make_kafka_input(const KafkaSettings& kafka, bool until_end) {
+std::unique_ptr<Source> make_kafka_input(const KafkaSettings& kafka, bool until_end, Shard shard) {
   KafkaOptions options;
   options.servers = kafka.servers;
   options.topic = kafka.topic;
@@ -72,6 +72,7 @@ std::unique_ptr<Source> make_kafka_input(const KafkaSettings& kafka, bool until_
   options.topic_properties = kafka.topic_properties;
   options.skip_lost_offsets = kafka.skip_lost_offsets;
   options.until_end = until_end;
+  options.shard = shard;
   return make_kafka_source(std::move(options));
 }
 

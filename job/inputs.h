@@ -8,6 +8,7 @@
 
 #include "engine/config/settings.h"
 #include "engine/formats/format.h"
+#include "engine/table/shard.h"
 #include "freshet/source.h"
 
 namespace freshet {
@@ -18,7 +19,8 @@ std::unique_ptr<Source> make_file_input(const DataSettings& data, const std::str
                                         Purpose purpose, std::uint64_t passes = 1);
 
 // Checks the settings, and connects to nothing yet.
-std::unique_ptr<Source> make_kafka_input(const KafkaSettings& kafka, bool until_end);
+std::unique_ptr<Source> make_kafka_input(const KafkaSettings& kafka, bool until_end,
+                                         Shard shard = {});
 
 // Where the job that saved a model was to go on in this topic. Empty if that is not known.
 Positions inherited_positions(const WarmStart& start, const std::string& topic);

@@ -5,11 +5,13 @@
 #include <limits>
 #include <thread>
 
+#include "engine/team/ledger.h"
 #include "job/http/endpoint.h"
 #include "job/inputs.h"
 #include "job/model_slot.h"
 #include "job/outputs.h"
 #include "job/restart.h"
+#include "job/team_job.h"
 #include "job/trainer.h"
 #include "sinks/checkpoint/checkpoint.h"
 #include "sinks/checkpoint/warm_start.h"
@@ -54,7 +56,8 @@ struct InputState {
 
 class Job::Impl {
  public:
-  Impl(const Config& config, JobOptions options) : options_(std::move(options)) {
+  Impl(const Config& config, JobOptions options, Team* team)
+      : options_(std::move(options)), team_(team), shard_(shard_of(team)) {
     options_.log = tamed(std::move(options_.log));
     Settings settings = load_settings(config.layers());
     if (settings.model_dir.empty()) throw ConfigError("model_dir is missing");
@@ -62,10 +65,12 @@ class Job::Impl {
     if (!options_.http.listen.empty()) Endpoint::check(options_.http);
     for (const std::string& notice : settings.notices) options_.log(LogLevel::kInfo, notice);
 
-    dir_.emplace(settings.model_dir);
+    if (team_ != nullptr) check_fit_for_team(settings, shard_.ranks);
+    if (shard_.leads()) dir_.emplace(settings.model_dir);
     restore(std::move(settings));
     open_source();
-    if (auto sink = make_rejected_output(live_->settings(), options_.log)) {
+    if (auto sink =
+            shard_.leads() ? make_rejected_output(live_->settings(), options_.log) : nullptr) {
       options_.sinks.push_back(std::move(sink));
     }
     Metrics restored;
@@ -154,8 +159,12 @@ class Job::Impl {
     lock.unlock();
 
     Metrics metrics = *published;
-    metrics.lag = input.lag;
-    metrics.lag_by_partition = std::move(input.status.lag_by_partition);
+    if (team_ != nullptr) {
+      input.status.problem.clear();  // The trainer has published those of all ranks.
+    } else {
+      metrics.lag = input.lag;
+      metrics.lag_by_partition = std::move(input.status.lag_by_partition);
+    }
     if (saved_at) {
       metrics.checkpoint_age_secs =
           std::chrono::duration<double>(std::chrono::steady_clock::now() - *saved_at).count();
@@ -167,16 +176,19 @@ class Job::Impl {
   }
 
   [[nodiscard]] Predictor predictor() const {
-    return make_predictor(std::make_shared<ModelSlot>(live_));
+    return make_predictor(team_ == nullptr
+                              ? std::make_shared<ModelSlot>(live_)
+                              : std::make_shared<ModelSlot>(
+                                    nullptr, "the model is spread over ranks; use freshet serve"));
   }
 
   [[nodiscard]] std::string http_address() const { return endpoint_ ? endpoint_->address() : ""; }
 
  private:
   void restore(Settings settings) {
-    const std::optional<Checkpoint> checkpoint = Checkpoint::open_latest(settings.model_dir);
+    const std::optional<Checkpoint> checkpoint = open_latest_together(settings.model_dir, team_);
     if (!checkpoint) {
-      live_ = std::make_shared<LiveModel>(std::move(settings), nullptr);
+      live_ = std::make_shared<LiveModel>(std::move(settings), nullptr, std::nullopt, team_);
       if (!live_->settings().train.fine_tune_checkpoint.empty()) start_warm();
       return;
     }
@@ -189,12 +201,14 @@ class Job::Impl {
           plan_restart(load_settings(checkpoint->config().layers()), settings, manifest.tensors);
     }
     progress_ = manifest.progress;
+    if (!shard_.leads()) progress_.held.reset(0);
     board_.durable_positions = progress_.positions;
     board_.records_saved = same_config && checkpoint->deltas() == 0 ? 0 : -1;
     options_.log(LogLevel::kInfo, fmt::format("resuming from {}, after {} examples",
                                               checkpoint->prefix().string(), progress_.examples()));
-    live_ = std::make_shared<LiveModel>(std::move(settings), &*checkpoint, restart.conversion);
-    checkpoint->set_damage_aside(*dir_, options_.log);
+    live_ =
+        std::make_shared<LiveModel>(std::move(settings), &*checkpoint, restart.conversion, team_);
+    if (dir_) checkpoint->set_damage_aside(*dir_, options_.log);
     for (const std::string& change : restart.changes) options_.log(LogLevel::kInfo, change);
   }
 
@@ -232,20 +246,25 @@ class Job::Impl {
     if (options_.source) {
       source_ = std::move(options_.source);
     } else if (settings.kafka) {
-      source_ = make_kafka_input(*settings.kafka, options_.until_end);
+      source_ = make_kafka_input(*settings.kafka, options_.until_end, shard_);
     } else if (!settings.input_path.empty()) {
       source_ = make_file_input(settings.data, settings.input_path, Purpose::kLearn,
                                 file_passes(settings));
     } else {
       source_ = push_ = std::make_shared<PushSource>();
     }
+    if (team_ != nullptr) source_ = make_team_input(std::move(source_), settings, shard_);
+    const Positions before = progress_.positions;
     source_->open(progress_.positions, options_.log);
+    if (team_ != nullptr) share_positions(*team_, before, progress_.positions);
     if (progress_.positions != board_.durable_positions) save_at_once();
   }
 
   void train() noexcept {
     try {
-      Trainer({*live_, progress_, *dir_, *source_, options_, board_, push_ != nullptr}).run();
+      Trainer({*live_, progress_, dir_ ? &*dir_ : nullptr, *source_, options_, board_,
+               push_ != nullptr, team_})
+          .run();
     } catch (const Error& error) {
       fail(std::current_exception(), error);
     } catch (const std::exception& error) {
@@ -292,6 +311,8 @@ class Job::Impl {
   }
 
   JobOptions options_;
+  Team* team_;
+  Shard shard_;
   std::optional<ModelDir> dir_;
   std::shared_ptr<LiveModel> live_;
   Progress progress_;
@@ -307,8 +328,12 @@ class Job::Impl {
   std::optional<Endpoint> endpoint_;  // Last, since its threads use the rest.
 };
 
+Job open_team_job(const Config& config, JobOptions options, Team* team) {
+  return Job(std::make_unique<Job::Impl>(config, std::move(options), team));
+}
+
 Job Job::open(const Config& config, JobOptions options) {
-  return Job(std::make_unique<Impl>(config, std::move(options)));
+  return open_team_job(config, std::move(options), nullptr);
 }
 
 Job::Job(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}

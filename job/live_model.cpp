@@ -5,9 +5,9 @@
 namespace freshet {
 
 LiveModel::LiveModel(Settings settings, const Checkpoint* checkpoint,
-                     const std::optional<Conversion>& conversion)
+                     const std::optional<Conversion>& conversion, Team* team)
     : settings_(std::move(settings)),
-      model_(make_model(settings_)),
+      model_(make_model(settings_, team)),
       header_(settings_.data.header) {
   if (checkpoint == nullptr) return;
   checkpoint->restore(settings_, *model_, conversion);

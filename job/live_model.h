@@ -19,7 +19,7 @@ class LiveModel {
  public:
   // Starts empty without a checkpoint.
   LiveModel(Settings settings, const Checkpoint* checkpoint,
-            const std::optional<Conversion>& conversion = {});
+            const std::optional<Conversion>& conversion = {}, Team* team = nullptr);
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] Model& model() { return *model_; }

@@ -10,6 +10,7 @@ library_sources += files(
   'restart.cpp',
   'scoring.cpp',
   'table_checkpoint.cpp',
+  'team_job.cpp',
   'trainer.cpp',
 )
 program_sources = files(

@@ -14,8 +14,11 @@ namespace freshet {
 // until there is one.
 class ModelSlot {
  public:
-  explicit ModelSlot(std::shared_ptr<const LiveModel> live) : live_(std::move(live)) {}
+  explicit ModelSlot(std::shared_ptr<const LiveModel> live,
+                     const char* why_null = "there is no model yet")
+      : live_(std::move(live)), why_null_(why_null) {}
 
+  [[nodiscard]] const char* why_null() const { return why_null_; }
   [[nodiscard]] std::shared_ptr<const LiveModel> get() const {
     const std::scoped_lock lock(mutex_);
     return live_;
@@ -32,6 +35,7 @@ class ModelSlot {
  private:
   mutable std::mutex mutex_;
   std::shared_ptr<const LiveModel> live_;
+  const char* why_null_;
   std::atomic<std::uint64_t> version_ = 0;
 };
 

@@ -65,7 +65,7 @@ class Predictor::Impl {
       if (auto live = slot_->get()) scorer_ = std::make_unique<RequestScorer>(std::move(live));
     }
     if (scorer_) return true;
-    RequestScorer::Answers{predictions, rejected_}.reject_from(0, "there is no model yet");
+    RequestScorer::Answers{predictions, rejected_}.reject_from(0, slot_->why_null());
     return false;
   }
 

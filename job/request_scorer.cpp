@@ -16,15 +16,11 @@ constexpr std::size_t kMaxSplits = 16;
 
 bool is_network(const Settings& settings) { return settings.model.kind == ModelKind::kNetwork; }
 
-bool is_linear(const Settings& settings) {
-  return !is_network(settings) || settings.model.network.architecture == Architecture::kLinear;
-}
-
 // Whether a margin is that of no keys plus a part for each table. Under the Poisson loss, the FTRL
 // that tunes itself caps the sum.
 bool margins_add_up(const Settings& settings) {
-  return is_linear(settings) && (settings.model.kind != ModelKind::kSelfTuningFtrl ||
-                                 settings.model.loss != LossType::kPoisson);
+  return settings.model.is_linear() && (settings.model.kind != ModelKind::kSelfTuningFtrl ||
+                                        settings.model.loss != LossType::kPoisson);
 }
 
 // The features that read a varying field, or else all the others. Those of one table stay together,
@@ -135,7 +131,8 @@ void RequestScorer::rank(Fields context, std::span<const Fields> candidates,
 
 // A term is the margin of its keys alone, less that of no keys.
 void RequestScorer::explain(Explanation& explanation) {
-  if (!is_linear(settings_)) throw ConfigError("only a Linear model's score can be explained");
+  if (!settings_.model.is_linear())
+    throw ConfigError("only a Linear model's score can be explained");
   if (std::isnan(explanation.prediction)) return;
   const std::span<FeatureKey> keys = examples_.features.keys.from(0);
   const bool by_key = names_its_features(settings_.data.format);

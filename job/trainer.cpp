@@ -4,7 +4,9 @@
 
 #include <limits>
 
+#include "engine/team/lockstep.h"
 #include "job/outputs.h"
+#include "job/team_job.h"
 
 namespace freshet {
 namespace {
@@ -22,24 +24,29 @@ constexpr std::size_t kSweptPerNewKey = 8;
 constexpr std::size_t kKeysPerSweptEntry = 16;
 constexpr std::size_t kSweptWhenIdle = std::size_t{1} << 18;
 
-PipelineOptions pipeline_options(const Trainer::Parts& parts) {
-  const Settings& settings = parts.live.settings();
-  PipelineOptions options{.decode{.header = parts.live.header()}, .threads = parts.options.threads};
+// How many more examples num_steps allows.
+std::uint64_t examples_left(const Settings& settings, const Progress& progress) {
   std::uint64_t target = 0;
-  if (settings.train.num_steps > 0 &&
-      !__builtin_mul_overflow(settings.train.num_steps, settings.data.batch_size, &target)) {
-    options.max_examples = target - std::min(target, parts.progress.examples());
+  if (settings.train.num_steps == 0 ||
+      __builtin_mul_overflow(settings.train.num_steps, settings.data.batch_size, &target)) {
+    return kAll;
   }
+  return target - std::min(target, progress.examples());
+}
+
+PipelineOptions pipeline_options(const Trainer::Parts& parts) {
+  PipelineOptions options{.decode{.header = parts.live.header()}, .threads = parts.options.threads};
+  if (parts.team == nullptr)
+    options.max_examples = examples_left(parts.live.settings(), parts.progress);
   return options;
 }
 
 // An input that has an end never cuts a batch short before it, so that it gives the same bits.
-std::chrono::duration<double> max_batch_wait(const Trainer::Parts& parts) {
+bool is_finite(const Trainer::Parts& parts) {
   const Settings& settings = parts.live.settings();
   const bool files =
       !parts.options.source && !settings.input_path.empty() && settings.input_path != "-";
-  const bool ends = files || (settings.kafka && parts.options.until_end);
-  return std::chrono::duration<double>(ends ? 0 : settings.data.max_batch_wait_secs);
+  return files || (settings.kafka && parts.options.until_end);
 }
 
 }  // namespace
@@ -74,14 +81,16 @@ Trainer::Trainer(const Parts& parts)
       progress_(parts.progress),
       log_(parts.options.log),
       board_(parts.board),
+      team_(parts.team),
+      finite_(is_finite(parts)),
       tally_(live_.settings(), progress_, log_, parts.options.sinks),
       timekeeper_(live_.settings(), progress_, log_),
       pipeline_(parts.source, live_.settings(), pipeline_options(parts)),
       checkpoints_(
-          parts.dir, live_.settings(), model_, progress_, [this] { pipeline_.wake(); },
+          *parts.dir, live_.settings(), model_, progress_, [this] { pipeline_.wake(); },
           make_delta_output(live_.settings(), log_)),
       source_(parts.source),
-      max_batch_wait_(max_batch_wait(parts)),
+      max_batch_wait_(finite_ ? 0 : live_.settings().data.max_batch_wait_secs),
       examples_at_start_(progress_.examples()) {
   if (model_.batch_size() > 0) minibatcher_.emplace(live_.settings(), model_, progress_, tally_);
   const std::scoped_lock lock(board_.mutex);
@@ -98,13 +107,17 @@ Trainer::~Trainer() {
 void Trainer::run() {
   try {
     bool failed = false;
-    pipeline_.in_arena([&] { failed = learn_until_end() == Pipeline::Status::kFailed; });
-    const bool stopped = stop_requested();
+    pipeline_.in_arena([&] {
+      if (team_ != nullptr) return learn_in_lockstep();
+      failed = learn_until_end() == Pipeline::Status::kFailed;
+    });
+    const bool stopped = agreed(stop_requested());
     if (!failed && !stopped) {
       unsaved_ = unsaved_ || progress_.recent_rejections.events > 0;
       tally_.end_input();
       timekeeper_.end_input();
-      if (progress_.examples() == 0) log_(LogLevel::kWarning, "the input had no example");
+      if (shard_of(team_).leads() && progress_.examples() == 0)
+        log_(LogLevel::kWarning, "the input had no example");
       pipeline_.in_arena([&] { settle(); });
     }
     report_waiting();
@@ -112,7 +125,7 @@ void Trainer::run() {
     if (!failed || learned_) save_now();
     if (failed) pipeline_.rethrow_failure();
   } catch (...) {
-    publish();
+    if (team_ == nullptr) publish();
     tally_.flush();
     throw;
   }
@@ -149,9 +162,45 @@ Pipeline::Status Trainer::learn_until_end() {
   }
 }
 
-void Trainer::learn(const RecordBatch& records, const ExampleBatch& batch) {
+void Trainer::learn_in_lockstep() {
+  const Settings& settings = live_.settings();
   TableSet& tables = model_.tables();
-  const std::uint64_t keys_before = tables.keys_added();
+  Ledger ledger(*team_, progress_, tally_, timekeeper_, /*same_input=*/!settings.kafka);
+  Lockstep lockstep({settings, *team_, model_, pipeline_, source_, ledger, finite_});
+  if (agreed(!progress_.held.examples.empty())) {
+    minibatcher_->learn_held();
+    unsaved_ = true;
+  }
+  const std::function<bool()> stops = [&] {
+    return stop_requested() || (team_->shard().leads() && examples_left(settings, progress_) == 0);
+  };
+  while (true) {
+    const bool saving = tend_checkpoints(std::exchange(keys_in_batch_, 0) + 1);
+    const std::uint64_t keys_before = tables.keys_added();
+    const Pipeline::Status status = lockstep.round(saving, stops);
+    if (status == Pipeline::Status::kEnded) return;
+    if (status == Pipeline::Status::kConsumed) {
+      sweep_after(lockstep.keys_learned(), keys_before);
+      ++records_;
+      learned_ = unsaved_ = true;
+    } else {
+      tally_.flush();
+      tables.sweep(kSweptWhenIdle / 10);
+    }
+    if (agreed(Clock::now() - published_ >= 4 * kPublishInterval)) publish();
+  }
+}
+
+void Trainer::sweep_after(std::size_t keys, std::uint64_t keys_added_before) {
+  TableSet& tables = model_.tables();
+  tables.advance_to(progress_.clock.step);
+  tables.sweep(keys / kKeysPerSweptEntry +
+               (tables.keys_added() - keys_added_before) * kSweptPerNewKey);
+  keys_in_batch_ += keys;
+}
+
+void Trainer::learn(const RecordBatch& records, const ExampleBatch& batch) {
+  const std::uint64_t keys_before = model_.tables().keys_added();
   steps_.resize(batch.examples.size());
   scores_.resize(batch.examples.size());
   if (!records.header().empty() && records.header() != progress_.header) {
@@ -168,11 +217,7 @@ void Trainer::learn(const RecordBatch& records, const ExampleBatch& batch) {
     model_.learn(batch, steps_, scores_);
     tally_.count_scores(records, batch, scores_);
   }
-  tables.advance_to(progress_.clock.step);
-
-  const std::size_t keys = batch.features.keys.size();
-  tables.sweep(keys / kKeysPerSweptEntry + (tables.keys_added() - keys_before) * kSweptPerNewKey);
-  keys_in_batch_ += keys;
+  sweep_after(batch.features.keys.size(), keys_before);
   if (batch.end_record < records.size()) return;
   for (const auto& [stream, position] : records.advances()) progress_.positions[stream] = position;
   records_ += static_cast<std::int64_t>(records.size());
@@ -202,7 +247,7 @@ void Trainer::report_waiting() {
 
 void Trainer::settle() {
   if (minibatcher_ && minibatcher_->flush()) unsaved_ = true;
-  while (!stop_requested() && model_.settle()) {
+  while (!agreed(stop_requested()) && model_.settle()) {
     unsaved_ = true;
     tend_checkpoints(kAll);
     publish();
@@ -218,7 +263,7 @@ bool Trainer::tend_checkpoints(std::size_t entries) {
     board_.records_consumed = records_;
     requested = board_.records_to_save > board_.records_saved && records_ >= board_.records_to_save;
   }
-  if (!checkpoints_.busy() && ((unsaved_ && requested) || checkpoints_.due(unsaved_))) {
+  if (!checkpoints_.busy() && agreed((unsaved_ && requested) || checkpoints_.due(unsaved_))) {
     begin_save(/*full=*/false);
   }
   return checkpoints_.pump(entries);
@@ -259,7 +304,7 @@ void Trainer::end_save(const SaveResult& result) {
 // A job leaves a full checkpoint behind, since other programs do not read deltas.
 void Trainer::save_now() {
   if (checkpoints_.busy()) end_save(checkpoints_.finish());
-  if (!unsaved_ && !checkpoints_.ends_in_delta()) return;
+  if (!agreed(unsaved_ || checkpoints_.ends_in_delta())) return;
   begin_save(/*full=*/true);
   const SaveResult result = checkpoints_.finish();
   if (!result.failure.empty()) throw Error(result.failure);
@@ -277,6 +322,7 @@ void Trainer::publish() {
   metrics.health = timekeeper_.health();
   tally_.report(metrics);
   model_.report(metrics);
+  if (team_ != nullptr) gather_metrics(*team_, source_, metrics);
   auto shared = std::make_shared<const Metrics>(std::move(metrics));
   const std::scoped_lock lock(board_.mutex);
   board_.metrics.swap(shared);

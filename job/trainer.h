@@ -8,6 +8,7 @@
 #include "engine/pipeline/pipeline.h"
 #include "engine/pipeline/tally.h"
 #include "engine/pipeline/timekeeper.h"
+#include "engine/team/team.h"
 #include "freshet/job.h"
 #include "job/job_board.h"
 #include "job/live_model.h"
@@ -22,11 +23,12 @@ class Trainer {
   struct Parts {
     LiveModel& live;
     Progress& progress;
-    ModelDir& dir;
+    ModelDir* dir;  // Null on the ranks of a team but the first.
     Source& source;
     const JobOptions& options;
     JobBoard& board;
     bool source_drains = false;  // A stop ends the input, rather than the reading.
+    Team* team = nullptr;
   };
 
   explicit Trainer(const Parts& parts);
@@ -40,7 +42,11 @@ class Trainer {
  private:
   using Clock = std::chrono::steady_clock;
 
+  // Whether it is so on any rank.
+  bool agreed(bool own) { return team_ != nullptr ? team_->any(own) : own; }
   bool stop_requested();
+  void learn_in_lockstep();
+  void sweep_after(std::size_t keys, std::uint64_t keys_added_before);
   Pipeline::Status learn_until_end();
   void learn(const RecordBatch& records, const ExampleBatch& batch);
   [[nodiscard]] std::chrono::milliseconds idle_wait() const;
@@ -58,6 +64,8 @@ class Trainer {
   Progress& progress_;
   const Logger& log_;
   JobBoard& board_;
+  Team* team_;
+  bool finite_;
   Tally tally_;
   Timekeeper timekeeper_;
   Pipeline pipeline_;

@@ -48,26 +48,42 @@ SdcaExamples share_of(SdcaExamples examples, std::size_t share, std::size_t shar
   return examples.subspan(begin, examples.size() * (share + 1) / shares - begin);
 }
 
+// Brings every process the duals that the others have set.
+void share_duals(SdcaExamples dealt, const SdcaPartitions& partitions) {
+  std::vector<double> duals(dealt.size());
+  for (SdcaExample* const& example : share_of(dealt, partitions.own, partitions.count)) {
+    duals[&example - dealt.data()] = example->dual;
+  }
+  partitions.sum(duals);
+  for (std::size_t i = 0; i < dealt.size(); ++i) dealt[i]->dual = duals[i];
+}
+
 void visit_in_partitions(const SdcaRule& rule, SdcaExamples examples, std::span<double> v,
-                         SdcaOrder order, std::size_t partitions) {
-  partitions = std::min(partitions, examples.size());
-  if (partitions <= 1) return rule.visit(sdca_visits(rule, examples, v, order), v);
+                         SdcaOrder order, const SdcaPartitions& partitions) {
+  const std::size_t count =
+      partitions.sum ? partitions.count : std::min(partitions.count, examples.size());
+  if (count <= 1) return rule.visit(sdca_visits(rule, examples, v, order), v);
 
   const std::vector<SdcaExample*> dealt = sdca_visits(rule, examples, v, {order.seed, false});
-  std::vector<std::vector<double>> copies(partitions);
-  parallel_for(partitions, [&](std::size_t partition) {
+  std::vector<std::vector<double>> moves(partitions.sum ? 1 : count);
+  parallel_for(moves.size(), [&](std::size_t i) {
+    const std::size_t partition = partitions.own + i;
     const SdcaOrder own{
         order.adaptive ? std::optional(Random(*order.seed, partition)()) : std::nullopt,
         order.adaptive};
-    copies[partition].assign(v.begin(), v.end());
-    rule.shared_by(partitions)
-        .visit(sdca_visits(rule, share_of(dealt, partition, partitions), v, own),
-               copies[partition]);
+    moves[i].assign(v.begin(), v.end());
+    rule.shared_by(count).visit(sdca_visits(rule, share_of(dealt, partition, count), v, own),
+                                moves[i]);
+    std::ranges::transform(moves[i], v, moves[i].begin(), std::minus());
   });
+  if (partitions.sum) {
+    partitions.sum(moves.front());
+    share_duals(dealt, partitions);
+  }
   for (std::size_t place = 0; place < v.size(); ++place) {
     double moved = 0;
-    for (const std::vector<double>& copy : copies) moved += copy[place] - v[place];
-    v[place] += moved / static_cast<double>(partitions);
+    for (const std::vector<double>& move : moves) moved += move[place];
+    v[place] += moved / static_cast<double>(count);
   }
 }
 
@@ -95,7 +111,7 @@ std::vector<SdcaExample*> sdca_visits(const SdcaRule& rule, SdcaExamples example
 }
 
 void SdcaAscent::pass(const SdcaRule& rule, SdcaExamples examples, std::span<double> v,
-                      SdcaOrder order, std::size_t partitions) {
+                      SdcaOrder order, const SdcaPartitions& partitions) {
   const double momentum = gaining ? kMomentum : 0;
   const auto coast = [&](double now, double& earlier) {
     return now + momentum * (now - std::exchange(earlier, now));

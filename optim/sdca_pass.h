@@ -3,6 +3,7 @@
 // SDCA over a whole set of examples. Results never depend on the number of threads.
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -19,12 +20,21 @@ struct SdcaOrder {
 std::vector<SdcaExample*> sdca_visits(const SdcaRule& rule, SdcaExamples examples,
                                       std::span<const double> v, SdcaOrder order);
 
+// How the examples of a pass are divided.
+struct SdcaPartitions {
+  std::size_t count = 1;
+  // Where each has a process of its own, with the same examples and v: the number of this one, and
+  // a way to add up over all of them.
+  std::size_t own = 0;
+  std::function<void(std::span<double>)> sum{};
+};
+
 // Passes over a fixed set of examples. Between them the duals coast on by Nesterov's momentum,
 // which stops whenever a pass loses ground (O'Donoghue and Candes, arXiv:1204.3982).
 struct SdcaAscent {
   // Divides the examples among partitions that run side by side. Each pass has its own order.
   void pass(const SdcaRule& rule, SdcaExamples examples, std::span<double> v, SdcaOrder order,
-            std::size_t partitions);
+            const SdcaPartitions& partitions);
 
   std::uint64_t passes = 0;
   bool gaining = false;  // Whether the last pass raised the dual objective.

@@ -59,7 +59,7 @@ class Solver {
     std::optional<SdcaTotals> totals;
     while (!(totals = sdca_converged(rule_, examples_, problem_.v, target_gap)) &&
            std::cmp_less(ascent.passes, max_passes)) {
-      ascent.pass(rule_, examples_, problem_.v, order_, partitions_);
+      ascent.pass(rule_, examples_, problem_.v, order_, {partitions_});
     }
     if (!totals) totals = sdca_totals(rule_, examples_, problem_.v);
     return {changes(states(), 1), totals->loss + rule_.penalty(problem_.v), totals->mean_gap(),

@@ -7,5 +7,6 @@ library_sources += files(
   'file/line_framer.cpp',
   'file/tfrecord_framer.cpp',
   'push_source.cpp',
+  'share_source.cpp',
 )
 subdir('kafka')

@@ -97,6 +97,10 @@ struct ModelSettings {
   std::optional<OptimizerSettings> scheduled_ftrl;  // If that rate is not constant.
   SdcaSettings sdca;
   NetworkSettings network;
+
+  [[nodiscard]] bool is_linear() const {
+    return kind != ModelKind::kNetwork || network.architecture == Architecture::kLinear;
+  }
 };
 
 struct TrainSettings {

@@ -45,6 +45,9 @@ struct ExampleBatch {
     return features.keys.all().subspan(begin, examples[example].keys_end - begin);
   }
 
+  // Adds some examples of another batch, with their keys and ids.
+  void append(const ExampleBatch& from, std::size_t begin, std::size_t end);
+
   void reset(std::size_t first) {
     first_record = end_record = first;
     examples.clear();

@@ -3,6 +3,7 @@ library_sources += files(
   'combo_feature.cpp',
   'encoders.cpp',
   'exact_ids.cpp',
+  'example_batch.cpp',
   'example_decoder.cpp',
   'field_reader.cpp',
   'id_features.cpp',

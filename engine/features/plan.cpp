@@ -79,9 +79,8 @@ std::size_t RepeatMerger::merge(std::span<FeatureKey> keys) {
   const std::uint32_t first = first_;
   std::uint32_t kept = 0;
   for (const FeatureKey& key : keys) {
-    const std::uint64_t hash =
-        (key.key ^ (key.key >> 32) ^ std::uint64_t{key.table} << 40) * 0x9E3779B97F4A7C15;
-    for (std::size_t slot = hash >> (64 - bits);; slot = (slot + 1) % slots_.size()) {
+    for (std::size_t slot = spread(key.table, key.key) >> (64 - bits);;
+         slot = (slot + 1) % slots_.size()) {
       if (slots[slot] < first) [[likely]] {
         slots[slot] = first + kept;
         keys[kept++] = key;

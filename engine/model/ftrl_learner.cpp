@@ -61,6 +61,28 @@ HWY_INLINE void store_rows(float* const* rows, Vector w, Vector n, Vector z) {
   }
 }
 
+// Each row's gradient is `factor` times its value. idle() is called while the arithmetic runs.
+template <class Rule, class Idle>
+HWY_INLINE void update_rows(const Rule& rule, float* const* rows, const float* values,
+                            std::size_t count, float factor, Dither dither, Idle idle) {
+  const Floats tag;
+  Vector w;
+  Vector n;
+  Vector z;
+  for (std::size_t at = 0; at < count; at += kLanes) {
+    load_rows(tag, rows + at, w, n, z);
+    rule.step(hn::Set(tag, factor) * hn::LoadU(tag, values + at), w, n, z, dither);
+    idle();
+    store_rows(rows + at, w, n, z);
+  }
+}
+
+void apply_gradients(const FtrlLearner& learner, float* const* rows, const float* gradients,
+                     std::size_t count) {
+  update_rows(FtrlRule<Floats>(learner.params()), rows, gradients, count, 1,
+              Dither(learner.examples), [] {});
+}
+
 template <bool kSquareRoot>
 void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
                 std::span<const std::uint64_t> steps, std::span<Score> scores) {
@@ -94,14 +116,8 @@ void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
     }
     scores[i] = score(settings.loss, hn::GetLane(hn::SumOfLanes(tag, terms)), example.label);
 
-    const Dither dither(learner.examples);
-    const Vector gradient = hn::Set(tag, bounded_float(scores[i].gradient * example.weight));
-    for (std::size_t at = 0; at < count; at += kLanes) {
-      load_rows(tag, rows + at, w, n, z);
-      rule.step(gradient * hn::LoadU(tag, values + at), w, n, z, dither);
-      walk.prefetch_more();
-      store_rows(rows + at, w, n, z);
-    }
+    update_rows(rule, rows, values, count, bounded_float(scores[i].gradient * example.weight),
+                Dither(learner.examples), [&]() HWY_ATTR { walk.prefetch_more(); });
     learner.tables.enforce_limits();
     ++learner.examples;
     if (scheduled && learner.examples % learner.batch_size == 0) [[unlikely]]
@@ -122,7 +138,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace freshet {
 
+HWY_EXPORT(apply_gradients);
 HWY_EXPORT(learn_batch);
+
+constexpr std::size_t kBiasAndPadding = 16;
 
 FtrlParams FtrlLearner::params() const {
   const auto& scheduled = settings.scheduled_ftrl;
@@ -132,7 +151,6 @@ FtrlParams FtrlLearner::params() const {
 
 void FtrlLearner::learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
                         std::span<Score> scores) {
-  constexpr std::size_t kBiasAndPadding = 16;
   const std::size_t most =
       std::min(batch.features.keys.size(), kMaxKeysPerExample) + kBiasAndPadding;
   if (rows.size() < most) {
@@ -140,6 +158,38 @@ void FtrlLearner::learn(const ExampleBatch& batch, std::span<const std::uint64_t
     values.resize(most);
   }
   HWY_DYNAMIC_DISPATCH(learn_batch)(*this, batch, steps, scores);
+}
+
+void FtrlLearner::learn_together(LinearExchange& exchange, const ExampleBatch& batch,
+                                 std::uint64_t step, std::span<Score> scores) {
+  exchange.fetch(batch, step);
+  std::array<double, 2> totals{0, static_cast<double>(scores.size())};
+  auto& [bias_gradient, all_examples] = totals;
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    float margin = bias.values[kWeight];
+    exchange.for_keys(
+        i, [&](const float* row, float value, float*) { margin += row[kWeight] * value; });
+    scores[i] = score(settings.loss, margin, batch.examples[i].label);
+    const double gradient = scores[i].gradient * batch.examples[i].weight;
+    exchange.for_keys(i, [&](const float*, float value, float* sum) {
+      *sum += LinearExchange::bounded(gradient * value);
+    });
+    bias_gradient += gradient;
+  }
+  const LinearExchange::Updates& updates = exchange.push();
+  HWY_DYNAMIC_DISPATCH(apply_gradients)
+  (*this, updates.rows.data(), updates.gradients.data(), updates.count);
+
+  exchange.team().sum(totals);
+  if (settings.bias) {
+    rows.assign(kBiasAndPadding, padding.values.data());
+    values.assign(kBiasAndPadding, 0);
+    rows.front() = bias.values.data();
+    values.front() = bounded_float(bias_gradient);
+    HWY_DYNAMIC_DISPATCH(apply_gradients)(*this, rows.data(), values.data(), 1);
+  }
+  tables.enforce_limits();
+  examples += static_cast<std::uint64_t>(all_examples);
 }
 
 }  // namespace freshet

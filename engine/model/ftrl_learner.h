@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/model/model.h"
+#include "engine/team/linear_exchange.h"
 
 namespace freshet {
 
@@ -24,6 +25,9 @@ struct FtrlLearner {
   [[nodiscard]] FtrlParams params() const;
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores);
+  // One step for the batch of a whole team, on the sum of its gradients.
+  void learn_together(LinearExchange& exchange, const ExampleBatch& batch, std::uint64_t step,
+                      std::span<Score> scores);
 
   const ModelSettings& settings;
   TableSet& tables;

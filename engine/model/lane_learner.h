@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/model/lane_head.h"
+#include "engine/team/linear_exchange.h"
 
 namespace freshet {
 
@@ -12,6 +13,9 @@ namespace freshet {
 struct LaneLearner {
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores);
+  // One step for the batch of a whole team, on the sum of its gradients.
+  void learn_together(LinearExchange& exchange, const ExampleBatch& batch, std::uint64_t step,
+                      std::span<Score> scores);
 
   TableSet& tables;
   LaneHead& head;

@@ -22,12 +22,7 @@ class LaneScorer final : public Scorer {
 
   void score(const ExampleBatch& batch, std::span<Score> scores) override {
     PerLane<float> margins{};
-    const auto add = [&](const float* row, float value) {
-      const float scaled = scaled_value(row, value);
-      for (std::size_t lane = 0; lane < kLaneCount; ++lane) {
-        margins[lane] += load_shared(row[kLaneWeights + lane]) * scaled;
-      }
-    };
+    const auto add = [&](const float* row, float value) { add_to_margins(row, value, margins); };
     read_examples(reader_, batch, add, [&](std::size_t i) {
       add(bias_.data(), 1);
       scores[i] = head_.score(margins, batch.examples[i].label);
@@ -43,15 +38,19 @@ class LaneScorer final : public Scorer {
 
 class LaneModel final : public Model {
  public:
-  explicit LaneModel(const Settings& settings)
+  LaneModel(const Settings& settings, Team* team)
       : tables_(make_tables(
-            settings, std::vector<std::size_t>(settings.tables.size(), kNewLaneRow.size()),
+            settings, shard_of(team),
+            std::vector<std::size_t>(settings.tables.size(), kNewLaneRow.size()),
             [](TableId, std::uint64_t, float* row) { std::ranges::copy(kNewLaneRow, row); },
             [](TableId, const float* row) {
               return sum_of_squares(row + kLaneWeights, kLaneCount);
             })),
         head_(settings.model.loss),
-        learner_{tables_, head_, settings.model.bias ? bias_.data() : nullptr} {}
+        learner_{tables_, head_, settings.model.bias ? bias_.data() : nullptr} {
+    if (team != nullptr)
+      exchange_.emplace(*team, tables_, learner_.padding.data(), kKeyScale + 1, kLaneCount);
+  }
 
   TableSet& tables() override { return tables_; }
   [[nodiscard]] RowLayout layout(const TableSettings& table) const override {
@@ -60,6 +59,7 @@ class LaneModel final : public Model {
 
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores) override {
+    if (exchange_) return learner_.learn_together(*exchange_, batch, steps.back(), scores);
     learner_.learn(batch, steps, scores);
   }
 
@@ -109,12 +109,13 @@ class LaneModel final : public Model {
   alignas(64) LaneRow bias_ = kNewLaneRow;
   LaneHead head_;
   alignas(64) LaneLearner learner_;
+  std::optional<LinearExchange> exchange_;
 };
 
 }  // namespace
 
-std::unique_ptr<Model> make_lane_model(const Settings& settings) {
-  return std::make_unique<LaneModel>(settings);
+std::unique_ptr<Model> make_lane_model(const Settings& settings, Team* team) {
+  return std::make_unique<LaneModel>(settings, team);
 }
 
 LaneRow lane_bias(const Tensors& tensors) {

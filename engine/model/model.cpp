@@ -18,30 +18,33 @@ std::vector<std::size_t> Model::served_places(const TableSettings& table) const 
   return places;
 }
 
-std::unique_ptr<Model> make_model(const Settings& settings) {
-  if (settings.model.kind == ModelKind::kSelfTuningFtrl) return make_lane_model(settings);
-  if (settings.model.kind == ModelKind::kSdca) return make_sdca_model(settings);
-  if (settings.model.kind == ModelKind::kNetwork) return make_network_model(settings);
-  return make_ftrl_model(settings);
+std::unique_ptr<Model> make_model(const Settings& settings, Team* team) {
+  if (settings.model.kind == ModelKind::kSelfTuningFtrl) return make_lane_model(settings, team);
+  if (settings.model.kind == ModelKind::kSdca) return make_sdca_model(settings, team);
+  if (settings.model.kind == ModelKind::kNetwork) return make_network_model(settings, team);
+  return make_ftrl_model(settings, team);
 }
 
-TableSet make_tables(const Settings& settings, std::vector<std::size_t> row_floats,
+TableSet make_tables(const Settings& settings, Shard shard, std::vector<std::size_t> row_floats,
                      TableSet::RowInitializer initializer, SquaredNorm squared_norm) {
   std::vector<TablePolicy> policies(settings.tables.size());
-  std::ranges::transform(settings.tables, policies.begin(), [](const TableSettings& table) {
-    return TablePolicy{.filter_freq = table.filter_freq,
-                       .steps_to_live = table.steps_to_live,
-                       .init_capacity = table.init_capacity,
-                       .max_capacity = table.max_capacity,
-                       .l2_weight_threshold = table.l2_weight_threshold,
-                       .l2_idle_steps = table.l2_idle_steps,
-                       .bloom_keys = table.bloom_keys,
-                       .bloom_false_positives = table.bloom_false_positives};
+  std::ranges::transform(settings.tables, policies.begin(), [&](const TableSettings& table) {
+    return TablePolicy{
+        .filter_freq = table.filter_freq,
+        .steps_to_live = table.steps_to_live,
+        .init_capacity = shard.share_of(table.init_capacity),
+        .max_capacity = table.max_capacity == 0
+                            ? 0
+                            : std::max<std::uint64_t>(shard.share_of(table.max_capacity), 1),
+        .l2_weight_threshold = table.l2_weight_threshold,
+        .l2_idle_steps = table.l2_idle_steps,
+        .bloom_keys = table.bloom_keys,
+        .bloom_false_positives = table.bloom_false_positives};
   });
   return {policies,
           std::move(row_floats),
           std::move(initializer),
-          {settings.train.memory_limit_mb << 20, std::move(squared_norm)}};
+          {settings.train.memory_limit_mb << 20, std::move(squared_norm), shard}};
 }
 
 void fail_tensor(const std::string& name) {

@@ -13,6 +13,7 @@
 #include "engine/features/example_batch.h"
 #include "engine/table/row_layout.h"
 #include "engine/table/table_set.h"
+#include "engine/team/team.h"
 #include "freshet/metrics.h"
 #include "optim/loss.h"
 
@@ -53,12 +54,13 @@ class Model {
   [[nodiscard]] virtual std::optional<std::uint64_t> batches() const { return std::nullopt; }
 
   // Scores each example and then learns it, at its step. A model with a batch size is given one
-  // batch, and only the step of its last example.
+  // batch, and only the step of its last example. So is any model of a team: all ranks call it
+  // together, each with its part of the batch, which may be empty.
   virtual void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
                      std::span<Score> scores) = 0;
 
   // Does a slice of the work that the end of a finite input calls for. Returns false if there was
-  // none left.
+  // none left. The ranks of a team call it together.
   virtual bool settle() { return false; }
   // Sets the figures that only this kind of model has.
   virtual void report(Metrics& /*metrics*/) const {}
@@ -79,10 +81,12 @@ class Model {
   virtual void serve(const Tensors& tensors) = 0;
 };
 
-std::unique_ptr<Model> make_model(const Settings& settings);
+// With a team, which must outlive it, the model has only this rank's rows, and its scorer is of no
+// use.
+std::unique_ptr<Model> make_model(const Settings& settings, Team* team = nullptr);
 
 // With a row size for each table.
-TableSet make_tables(const Settings& settings, std::vector<std::size_t> row_floats,
+TableSet make_tables(const Settings& settings, Shard shard, std::vector<std::size_t> row_floats,
                      TableSet::RowInitializer initializer, SquaredNorm squared_norm);
 
 [[noreturn]] void fail_tensor(const std::string& name);

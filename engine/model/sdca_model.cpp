@@ -6,6 +6,7 @@
 #include "engine/model/sdca_weights.h"
 #include "engine/model/sdca_window.h"
 #include "engine/table/table_walk.h"
+#include "engine/team/whole_batch.h"
 #include "optim/sdca_pass.h"
 
 namespace freshet {
@@ -24,15 +25,23 @@ constexpr std::uint64_t kPatienceVisits = 100'000'000;
 
 class SdcaModel final : public Model {
  public:
-  explicit SdcaModel(const Settings& settings)
+  SdcaModel(const Settings& settings, Team* team)
       : model_(settings.model),
         sdca_(model_.sdca),
         rule_(model_.loss, sdca_.l1, sdca_.l2),
         tables_(make_tables(
-            settings, std::vector<std::size_t>(settings.tables.size(), kSdcaRowFloats),
+            settings, shard_of(team),
+            std::vector<std::size_t>(settings.tables.size(), kSdcaRowFloats),
             [](TableId, std::uint64_t, float* row) { SdcaWeights::initialize_row(row); },
             [](TableId, const float* row) { return SdcaWeights::squared_norm(row); })),
-        weights_(tables_, rule_, sdca_.forgets) {}
+        weights_(tables_, rule_, sdca_.forgets),
+        team_(team),
+        partitions_{sdca_.partitions} {
+    if (team == nullptr) return;
+    whole_.emplace(*team, tables_, kSdcaRowFloats);
+    partitions_ = {team->shard().ranks, team->shard().rank,
+                   [team](std::span<double> values) { team->sum(values); }};
+  }
 
   TableSet& tables() override { return tables_; }
   [[nodiscard]] RowLayout layout(const TableSettings& table) const override {
@@ -41,20 +50,13 @@ class SdcaModel final : public Model {
 
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores) override {
-    const std::span<const FeatureKey> keys = batch.features.keys.all();
-    TableWalk walk(tables_, keys, &no_row_);
-    std::size_t begin = 0;
+    if (whole_) return learn_together(batch, steps.back(), scores);
+    TableWalk walk(tables_, batch.features.keys.all(), &no_row_);
     for (std::size_t i = 0; i < scores.size(); ++i) {
-      const Example& example = batch.examples[i];
       tables_.advance_to(steps[i]);
-      WindowExample arrival = touch(walk, keys.first(example.keys_end), begin);
-      begin = example.keys_end;
-      arrival.label = example.label;
-      arrival.weight = example.weight;
-      arrival.step = steps[i];
-      if (!batch.ids.empty()) arrival.id = batch.ids[i];
-      scores[i] = score(model_.loss, rule_.margin(arrival, weights_.v()), example.label);
-      learn_arrival(std::move(arrival));
+      make_room(batch.keys_of(i).size());
+      walk.touch_until(batch.examples[i].keys_end, rows_.data(), values_.data());
+      scores[i] = learn_arrival(make_arrival(batch, i));
       tables_.enforce_limits();
     }
     weights_.publish();
@@ -66,14 +68,14 @@ class SdcaModel final : public Model {
     const std::uint64_t passes_before = ascent_.passes;
     const bool recomputes = ascent_.passes == 0 && sdca_.forgets;
     if (recomputes) recompute();
-    while (!(solution_ = sdca_converged(rule_, examples, weights_.v(), sdca_.target_gap))) {
+    while (!converged(examples)) {
       if (ascent_.passes >= kPatiencePasses &&
           ascent_.passes * examples.size() >= kPatienceVisits) {
         solution_ = sdca_totals(rule_, examples, weights_.v());
         break;
       }
       if ((ascent_.passes - passes_before) * examples.size() >= kVisitsPerSlice) break;
-      ascent_.pass(rule_, examples, weights_.v(), {arrivals_, sdca_.adaptive}, sdca_.partitions);
+      ascent_.pass(rule_, examples, weights_.v(), {arrivals_, sdca_.adaptive}, partitions_);
     }
     weights_.note_all_changed();
     weights_.publish();
@@ -135,29 +137,70 @@ class SdcaModel final : public Model {
   void serve(const Tensors& tensors) override { weights_.serve(tensors); }
 
  private:
-  // The example with the keys from `begin` on. One that waits in the filter is left out for good.
-  WindowExample touch(TableWalk& walk, std::span<const FeatureKey> keys, std::size_t begin) {
-    const std::size_t most = keys.size() - begin + 1;
-    if (rows_.size() < most) {
-      rows_.resize(most);
-      values_.resize(most);
-      places_.resize(most);
+  // Every rank keeps the whole window, and takes the same steps on it. Only the tables are shared
+  // out.
+  void learn_together(const ExampleBatch& own, std::uint64_t step, std::span<Score> scores) {
+    tables_.advance_to(step);
+    whole_->gather(own);
+    const ExampleBatch& batch = whole_->batch();
+    std::vector<WindowExample> arrivals;
+    for (std::size_t i = 0; i < batch.examples.size(); ++i) {
+      const std::span<const FeatureKey> keys = batch.keys_of(i);
+      make_room(keys.size());
+      for (std::size_t at = 0; at < keys.size(); ++at) {
+        rows_[at] = whole_->row(keys[at]);
+        values_[at] = rows_[at] != nullptr ? keys[at].value : 0;
+      }
+      arrivals.push_back(make_arrival(batch, i));
     }
-    const std::size_t count = walk.touch_until(keys.size(), rows_.data(), values_.data());
+    whole_->store();
+    for (std::size_t i = 0; i < arrivals.size(); ++i) {
+      const Score score = learn_arrival(std::move(arrivals[i]));
+      if (i - whole_->first_own() < scores.size()) scores[i - whole_->first_own()] = score;
+    }
+    tables_.enforce_limits();
+    weights_.publish();
+  }
+
+  bool converged(SdcaExamples examples) {
+    solution_ = sdca_converged(rule_, examples, weights_.v(), sdca_.target_gap);
+    // Machines may differ in the last bit of a logarithm, and must not part ways over it.
+    if (team_ != nullptr && team_->any(!solution_)) solution_.reset();
+    return solution_.has_value();
+  }
+
+  void make_room(std::size_t keys) {
+    if (rows_.size() > keys) return;
+    rows_.resize(keys + 1);
+    values_.resize(keys + 1);
+    places_.resize(keys + 1);
+  }
+
+  // From rows_ and values_. A key that waits in the filter is left out for good.
+  WindowExample make_arrival(const ExampleBatch& batch, std::size_t example) {
+    const std::span<const FeatureKey> keys = batch.keys_of(example);
     std::size_t kept = 0;
-    for (std::size_t i = 0; i < count; ++i) {
+    for (std::size_t i = 0; i < keys.size(); ++i) {
       if (values_[i] == 0) continue;
-      places_[kept] = weights_.acquire(keys[begin + i], rows_[i]);
+      places_[kept] = weights_.acquire(keys[i], rows_[i]);
       values_[kept++] = values_[i];
     }
     if (model_.bias) {
       places_[kept] = SdcaWeights::kBiasPlace;
       values_[kept++] = 1;
     }
-    return window_.make(std::span(places_).first(kept), std::span(values_).first(kept));
+    WindowExample arrival =
+        window_.make(std::span(places_).first(kept), std::span(values_).first(kept));
+    arrival.label = batch.examples[example].label;
+    arrival.weight = batch.examples[example].weight;
+    arrival.step = tables_.step();
+    if (!batch.ids.empty()) arrival.id = batch.ids[example];
+    return arrival;
   }
 
-  void learn_arrival(WindowExample arrival) {
+  // Returns its score from before.
+  Score learn_arrival(WindowExample arrival) {
+    const Score before = score(model_.loss, rule_.margin(arrival, weights_.v()), arrival.label);
     WindowExample& example = enter(std::move(arrival));
     Random random(arrivals_++);
     if (ascent_.passes > 0) ascent_ = {};
@@ -177,6 +220,7 @@ class SdcaModel final : public Model {
       visit(sdca_.adaptive ? choose(&drawn_[i * kAdaptiveCandidates], random) : *drawn_[i]);
     }
     if (sdca_.forgets && subtracted_ >= window_.size()) recompute();
+    return before;
   }
 
   // A correction takes the place of what it corrects, so the window ends as if it had been right.
@@ -240,6 +284,9 @@ class SdcaModel final : public Model {
   SdcaRule rule_;
   TableSet tables_;
   SdcaWeights weights_;
+  Team* team_;
+  SdcaPartitions partitions_;
+  std::optional<WholeBatch> whole_;
   alignas(64) SdcaWindow window_;
   std::uint64_t arrivals_ = 0;
   std::uint64_t subtracted_ = 0;  // Examples, since v was last added up afresh.
@@ -255,8 +302,8 @@ class SdcaModel final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> make_sdca_model(const Settings& settings) {
-  return std::make_unique<SdcaModel>(settings);
+std::unique_ptr<Model> make_sdca_model(const Settings& settings, Team* team) {
+  return std::make_unique<SdcaModel>(settings, team);
 }
 
 }  // namespace freshet

@@ -7,6 +7,6 @@
 namespace freshet {
 
 // A linear model that SDCA keeps near the optimum of a window of recent examples.
-std::unique_ptr<Model> make_sdca_model(const Settings& settings);
+std::unique_ptr<Model> make_sdca_model(const Settings& settings, Team* team);
 
 }  // namespace freshet

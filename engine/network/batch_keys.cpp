@@ -49,7 +49,7 @@ void KeyIndex::add(std::span<const BatchKeys::Occurrence> occurrences, Lookup& l
   for (const auto [key, value, example] : occurrences) {
     keys[rows] = key;
     std::uint32_t row = 0;
-    std::size_t slot = (key ^ key >> 32) * 0x9E3779B97F4A7C15 >> shift;
+    std::size_t slot = spread(0, key) >> shift;
     for (;; slot = (slot + 1) & mask) {
       row = std::min(slots[slot] - 1, rows);  // A free slot gives the next row.
       if (keys[row] == key) [[likely]]

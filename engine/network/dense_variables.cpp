@@ -51,6 +51,24 @@ DenseVariables::DenseVariables(DenseLayout layout, const NetworkSettings& settin
   publish();
 }
 
+// A moving average has no gradient, so its change travels in that place.
+void DenseVariables::sum_across(Team& team, float share) {
+  const auto for_each_average = [&](auto visit) {
+    for (const DenseVariable& variable : layout_.variables()) {
+      if (variable.kind != DenseVariable::Kind::kAverage) continue;
+      const auto of = [&](AlignedFloats& floats) {
+        return as_array(&floats[variable.offset], variable.size);
+      };
+      visit(of(state_), of(current_), of(gradients_));
+    }
+  };
+  if (share == 0) std::ranges::fill(gradients_, 0.0F);
+  for_each_average(
+      [&](auto value, auto before, auto change) { change = share * (value - before); });
+  team.sum(gradients_);
+  for_each_average([&](auto value, auto before, auto change) { value = before + change; });
+}
+
 void DenseVariables::add_penalty(const Pass& pass) {
   if (l2_ == 0) return;
   pass.for_each(pieces_.size(), [&](std::size_t i) {

@@ -64,6 +64,9 @@ class DenseVariables {
   [[nodiscard]] float* values() { return state_.data(); }
   [[nodiscard]] float* gradients() { return gradients_.data(); }
 
+  // Adds up the gradients of all ranks, and averages what their batches did to the moving averages.
+  // `share` is this rank's of the examples. With 0, it has made no pass.
+  void sum_across(Team& team, float share);
   // Adds the gradient of the L2 penalty.
   void add_penalty(const Pass& pass);
   [[nodiscard]] double squared_gradient_norm() const;

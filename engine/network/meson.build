@@ -12,6 +12,7 @@ library_sources += files(
   'pooling.cpp',
   'product.cpp',
   'scattered_rows.cpp',
+  'sharded_rows.cpp',
   'table_rows.cpp',
   'unit_layers.cpp',
 )

@@ -25,11 +25,9 @@ void Network::forward(const ExampleBatch& batch, const Pass& pass, std::span<Sco
 
 double Network::backward(const ExampleBatch& batch, const Pass& pass, std::span<const Score> scores,
                          const LookupCallback& on_gradients) {
-  const auto weighted =
-      std::ranges::count_if(batch.examples, [](const Example& one) { return one.weight != 0; });
-  const double scale = 1 / std::max(static_cast<double>(weighted), 1.0);
   for (std::size_t i = 0; i < pass.examples; ++i) {
-    *margins_.gradient[i] = bounded_float(scores[i].gradient * batch.examples[i].weight * scale);
+    *margins_.gradient[i] =
+        bounded_float(scores[i].gradient * batch.examples[i].weight * pass.loss_scale);
   }
   std::for_each(layers_.rbegin(), layers_.rend(),
                 [&](const auto& layer) { layer->backward(pass); });

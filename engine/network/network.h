@@ -22,7 +22,7 @@ class Network {
 
   // Call it once the embeddings have indexed the batch, and their lookups have values.
   void forward(const ExampleBatch& batch, const Pass& pass, std::span<Score> scores);
-  // From the mean loss of the examples that have a weight. Returns what the embeddings do.
+  // Returns what the embeddings do.
   double backward(const ExampleBatch& batch, const Pass& pass, std::span<const Score> scores,
                   const LookupCallback& on_gradients = {});
 

@@ -4,6 +4,7 @@
 
 #include "engine/network/network.h"
 #include "engine/network/scattered_rows.h"
+#include "engine/network/sharded_rows.h"
 #include "engine/network/table_rows.h"
 #include "optim/random.h"
 
@@ -17,8 +18,8 @@ constexpr std::size_t kEnoughForStatistics = 16;
 
 // All that a network has learned.
 struct Weights {
-  Weights(const Settings& settings, const DenseLayout& layout)
-      : table_rows(settings), dense(layout, settings.model.network) {
+  Weights(const Settings& settings, const DenseLayout& layout, Shard shard)
+      : table_rows(settings, shard), dense(layout, settings.model.network) {
     for (const ScatteredSettings& variable : settings.model.network.scattered) {
       scattered.emplace_back(variable, settings.model.network);
     }
@@ -67,11 +68,15 @@ class NetworkScorer final : public Scorer {
 
 class NetworkModel final : public Model {
  public:
-  explicit NetworkModel(Settings settings)
+  NetworkModel(Settings settings, Team* team)
       : settings_(std::move(settings)),
         own_(settings_.model.network),
         network_(settings_),
-        weights_(settings_, network_.layout()) {}
+        weights_(settings_, network_.layout(), shard_of(team)),
+        team_(team) {
+    if (team != nullptr)
+      elsewhere_.emplace(*team, network_.embeddings().lookups(), settings_.tables.size());
+  }
 
   TableSet& tables() override { return weights_.table_rows.tables(); }
   [[nodiscard]] RowLayout layout(const TableSettings& table) const override {
@@ -88,33 +93,49 @@ class NetworkModel final : public Model {
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores) override {
     DenseVariables& dense = weights_.dense;
+    const BatchCount all = count(batch);
+    // What a team gives a linear model at once stands for as many steps.
+    const bool linear = own_.architecture == Architecture::kLinear;
     const bool tiny = scores.size() < std::min(batch_size(), kEnoughForStatistics);
-    const Pass pass{scores.size(), dense.values(), dense.gradients(),
-                    tiny ? nullptr : dense.values(), Random(own_.seed, steps_)()};
-    const std::span<Lookup> lookups = network_.embeddings().lookups();
+    const Pass pass{.examples = scores.size(),
+                    .variables = dense.values(),
+                    .gradients = dense.gradients(),
+                    .averages = tiny ? nullptr : dense.values(),
+                    .seed = Random(own_.seed, steps_)() + shard_of(team_).rank,
+                    .loss_scale = linear ? 1 : 1 / std::max(all.weighted, 1.0)};
     set_rates();
     tables().advance_to(steps.back());
     network_.embeddings().index(batch, pass);
+    const std::span<Lookup> lookups =
+        elsewhere_ ? elsewhere_->ask() : network_.embeddings().lookups();
     weights_.table_rows.fetch(lookups, pass);
+    if (elsewhere_) elsewhere_->answer();
     weights_.read_scattered(network_, pass);
-    network_.forward(batch, pass, scores);
 
-    // Without clipping, no row has to wait for the gradients of the others.
+    // Alone and without clipping, no row has to wait for the gradients of the others.
     float scale = 1;
     const LookupCallback update_rows = [&](std::size_t lookup) {
       weights_.update_rows(lookup, lookups, rules_, scale * own_.embedding_gradient_scale);
     };
     const bool clips = own_.max_gradient_norm > 0;
-    const double squared_row_norm =
-        network_.backward(batch, pass, scores, clips ? nullptr : update_rows);
-    dense.add_penalty(pass);
-    if (clips) {
-      scale = clipping(squared_row_norm);
-      pass.for_each(lookups.size(), update_rows);
+    const bool rows_wait = clips || elsewhere_;
+    double squared_row_norm = 0;
+    if (!scores.empty()) {
+      network_.forward(batch, pass, scores);
+      squared_row_norm = network_.backward(batch, pass, scores, rows_wait ? nullptr : update_rows);
     }
+    if (elsewhere_) {
+      elsewhere_->push();
+      if (clips) squared_row_norm = elsewhere_->squared_gradient_norm();
+      dense.sum_across(*team_,
+                       static_cast<float>(static_cast<double>(scores.size()) / all.examples));
+    }
+    dense.add_penalty(pass);
+    if (clips) scale = clipping(squared_row_norm);
+    if (rows_wait) pass.for_each(lookups.size(), update_rows);
     dense.update(rules_.back(), scale, pass);
     tables().enforce_limits();
-    ++steps_;
+    steps_ += linear ? static_cast<std::uint64_t>(all.examples) : 1;
   }
 
   [[nodiscard]] std::unique_ptr<Scorer> scorer() const override {
@@ -149,6 +170,20 @@ class NetworkModel final : public Model {
   }
 
  private:
+  // Of all ranks.
+  struct BatchCount {
+    double examples;
+    double weighted;  // Those whose weight is not 0.
+  };
+
+  [[nodiscard]] BatchCount count(const ExampleBatch& batch) const {
+    const auto weighted =
+        std::ranges::count_if(batch.examples, [](const Example& one) { return one.weight != 0; });
+    std::array counts{static_cast<double>(batch.examples.size()), static_cast<double>(weighted)};
+    if (team_ != nullptr) team_->sum(counts);
+    return {counts[0], counts[1]};
+  }
+
   // The factor for all gradients.
   [[nodiscard]] float clipping(double squared_row_norm) const {
     const double norm = std::sqrt(squared_row_norm * std::pow(own_.embedding_gradient_scale, 2) +
@@ -169,14 +204,16 @@ class NetworkModel final : public Model {
   NetworkSettings& own_;
   Network network_;
   Weights weights_;
+  Team* team_;
+  std::optional<ShardedRows> elsewhere_;
   std::uint64_t steps_ = 0;  // Of the optimizers.
   std::vector<UpdateRule> rules_;
 };
 
 }  // namespace
 
-std::unique_ptr<Model> make_network_model(const Settings& settings) {
-  return std::make_unique<NetworkModel>(settings);
+std::unique_ptr<Model> make_network_model(const Settings& settings, Team* team) {
+  return std::make_unique<NetworkModel>(settings, team);
 }
 
 }  // namespace freshet

@@ -7,6 +7,6 @@
 namespace freshet {
 
 // A model of embeddings and layers, which takes one step for each batch.
-std::unique_ptr<Model> make_network_model(const Settings& settings);
+std::unique_ptr<Model> make_network_model(const Settings& settings, Team* team);
 
 }  // namespace freshet

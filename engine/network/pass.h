@@ -17,6 +17,7 @@ struct Pass {
   float* gradients = nullptr;  // Likewise.
   float* averages = nullptr;   // `variables`, to update batch norm's. Null: use them instead.
   std::uint64_t seed = 0;
+  double loss_scale = 1;  // The loss is this times the sum over the examples.
 
   [[nodiscard]] bool training() const { return gradients != nullptr; }
 

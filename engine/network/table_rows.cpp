@@ -1,28 +1,14 @@
 #include "engine/network/table_rows.h"
 
-#include <limits>
-
 #include "engine/network/dense_variables.h"
 #include "engine/support/prefetch.h"
-#include "engine/table/table_walk.h"
 #include "optim/initializer.h"
 
 namespace freshet {
-namespace {
 
-// Rows are short, and a library call copies them slowly.
-[[gnu::always_inline]] inline void copy_floats(const float* from, std::size_t count, float* to) {
-  constexpr std::size_t kChunk = 4;
-  std::size_t i = 0;
-  for (; i + kChunk <= count; i += kChunk) std::memcpy(to + i, from + i, kChunk * sizeof(float));
-  for (; i < count; ++i) to[i] = load_shared(from[i]);
-}
-
-}  // namespace
-
-TableRows::TableRows(const Settings& settings)
+TableRows::TableRows(const Settings& settings, Shard shard)
     : settings_(settings.model.network),
-      tables_(make_tables(settings, row_floats(settings),
+      tables_(make_tables(settings, shard, row_floats(settings),
                           std::bind_front(&TableRows::initialize, this),
                           std::bind_front(&TableRows::squared_norm, this))) {
   for (const TableSettings& table : settings.tables) {
@@ -75,30 +61,16 @@ double TableRows::squared_norm(TableId table, const float* row) const {
 }
 
 void TableRows::fetch(std::span<Lookup> lookups, const Pass& pass) {
-  list_keys(lookups);
-  rows_.resize(keys_.size());
-  unused_values_.resize(keys_.size());
-  TableWalk(tables_, keys_, zeros_.data())
-      .touch_until(keys_.size(), rows_.data(), unused_values_.data());
-  pass.for_each(columns_.size(), [&](std::size_t table) { gather(table, lookups[table]); });
-}
-
-void TableRows::list_keys(std::span<const Lookup> lookups) {
-  constexpr std::uint32_t kMost = std::numeric_limits<std::uint16_t>::max();
-  keys_.clear();
   firsts_.clear();
-  for (std::size_t table = 0; table < columns_.size(); ++table) {
+  std::size_t first = 0;
+  for (std::uint32_t table = 0; table < columns_.size(); ++table) {
     const Lookup& lookup = lookups[table];
-    firsts_.push_back(keys_.size());
-    keys_.resize(keys_.size() + lookup.keys.size());
-    for (std::size_t i = 0; i < lookup.keys.size(); ++i) {
-      FeatureKey key{lookup.keys[i], 1, static_cast<TableId>(table), kMost};
-      std::uint32_t count = lookup.counts[i];
-      for (; count > kMost; count -= kMost) tables_.touch(key);
-      key.occurrences = static_cast<std::uint16_t>(count);
-      keys_[firsts_.back() + i] = key;
-    }
+    firsts_.push_back(std::exchange(first, first + lookup.keys.size()));
+    for (std::size_t i = 0; i < lookup.keys.size(); ++i)
+      touch_.add({lookup.keys[i], lookup.counts[i], table});
   }
+  rows_ = touch_.finish(zeros_.data());
+  pass.for_each(columns_.size(), [&](std::size_t table) { gather(table, lookups[table]); });
 }
 
 void TableRows::gather(std::size_t table, Lookup& lookup) const {

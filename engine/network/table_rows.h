@@ -6,6 +6,7 @@
 #include "engine/model/model.h"
 #include "engine/network/lookup.h"
 #include "engine/network/pass.h"
+#include "engine/table/batch_touch.h"
 #include "engine/table/table_reader.h"
 #include "optim/update_rule.h"
 
@@ -29,7 +30,7 @@ class TableRows {
   };
 
   // The settings must outlive it.
-  explicit TableRows(const Settings& settings);
+  TableRows(const Settings& settings, Shard shard);
 
   [[nodiscard]] TableSet& tables() { return tables_; }
   [[nodiscard]] RowLayout layout(const TableSettings& table) const;
@@ -50,7 +51,6 @@ class TableRows {
   [[nodiscard]] std::vector<std::size_t> row_floats(const Settings& settings) const;
   void initialize(TableId table, std::uint64_t key, float* row) const;
   [[nodiscard]] double squared_norm(TableId table, const float* row) const;
-  void list_keys(std::span<const Lookup> lookups);
   void gather(std::size_t table, Lookup& lookup) const;
   [[nodiscard]] std::span<float* const> drop_waiting(std::size_t table, Lookup& lookup);
 
@@ -58,11 +58,10 @@ class TableRows {
   std::vector<std::vector<Column>> columns_;  // By table.
   TableSet tables_;
 
-  std::vector<FeatureKey> keys_;
+  BatchTouch touch_{tables_};
+  std::span<float*> rows_;
   std::vector<std::size_t> firsts_;  // Where each table's begin.
-  std::vector<float*> rows_;
-  std::vector<float> unused_values_;
-  std::vector<float> zeros_;  // The row of a waiting key.
+  std::vector<float> zeros_;         // The row of a waiting key.
 };
 
 }  // namespace freshet

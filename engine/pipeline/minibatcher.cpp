@@ -38,7 +38,8 @@ void Minibatcher::add(const RecordBatch& records, const ExampleBatch& batch,
   if (held_.examples.size() >= size) flush();  // A restart has made batches smaller.
   for (std::size_t begin = 0; begin < steps.size();) {
     const std::size_t end = std::min(steps.size(), begin + size - held_.examples.size());
-    append(batch, std::exchange(begin, end), end);
+    if (held_.examples.empty()) began_ = Clock::now();
+    held_.append(batch, std::exchange(begin, end), end);
     if (held_.examples.size() == size) learn(steps[end - 1]);
   }
   tell({});
@@ -46,7 +47,7 @@ void Minibatcher::add(const RecordBatch& records, const ExampleBatch& batch,
 
 bool Minibatcher::flush() {
   if (held_.examples.empty()) return false;
-  learn(model_.tables().step());
+  learn_held();
   return true;
 }
 
@@ -59,18 +60,6 @@ void Minibatcher::report_waiting() {
 
 std::optional<Minibatcher::Clock::duration> Minibatcher::time_waited() const {
   return held_.examples.empty() ? std::nullopt : std::optional(Clock::now() - began_);
-}
-
-void Minibatcher::append(const ExampleBatch& from, std::size_t begin, std::size_t end) {
-  if (held_.examples.empty()) began_ = Clock::now();
-  KeyBuffer& keys = held_.features.keys;
-  const std::uint32_t first_key = begin == 0 ? 0 : from.examples[begin - 1].keys_end;
-  const auto shift = static_cast<std::uint32_t>(keys.size()) - first_key;
-  keys.append(from.features.keys.all().first(from.examples[end - 1].keys_end).subspan(first_key));
-  if (keys.size() > std::numeric_limits<std::uint32_t>::max())
-    throw Error("a batch has over 2^32 keys; lower batch_size");
-  for (std::size_t i = begin; i < end; ++i)
-    held_.examples.emplace_back(from.examples[i]).keys_end += shift;
 }
 
 void Minibatcher::learn(std::uint64_t step) {

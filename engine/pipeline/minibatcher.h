@@ -28,6 +28,8 @@ class Minibatcher {
            std::span<const std::uint64_t> steps);
   // Learns the examples that wait, as a short batch. Returns whether there were any.
   bool flush();
+  // The same where none may wait, as on one rank of a team.
+  void learn_held() { learn(model_.tables().step()); }
   // Tells the sinks of the examples that wait, with the model's predictions as it stands.
   void report_waiting();
 
@@ -45,7 +47,6 @@ class Minibatcher {
   };
 
   void renumber_features(const Settings& settings);
-  void append(const ExampleBatch& from, std::size_t begin, std::size_t end);
   void learn(std::uint64_t step);
   void tell(std::span<const Score> scores);
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 namespace freshet {
@@ -18,6 +19,11 @@ struct FeatureKey {
   std::uint16_t occurrences;  // Repeats within the example, whose values `value` adds up.
 };
 
+// Mixes a key into the high bits of a word, for a scratch index of one example or batch.
+constexpr std::uint64_t spread(std::uint64_t table, std::uint64_t key) {
+  return (key ^ key >> 32 ^ table << 40) * 0x9E3779B97F4A7C15;
+}
+
 // For what readers share with the writer: an entry's stamp, and the values of its row.
 template <class T>
 T load_shared(const T& place, std::memory_order order = std::memory_order_relaxed) {
@@ -27,6 +33,14 @@ T load_shared(const T& place, std::memory_order order = std::memory_order_relaxe
 template <class T>
 void store_shared(T& place, T value, std::memory_order order = std::memory_order_relaxed) {
   std::atomic_ref<T>(place).store(value, order);
+}
+
+// For the writer. Rows are short, and a library call copies them slowly.
+[[gnu::always_inline]] inline void copy_floats(const float* from, std::size_t count, float* to) {
+  constexpr std::size_t kChunk = 4;
+  std::size_t i = 0;
+  for (; i + kChunk <= count; i += kChunk) std::memcpy(to + i, from + i, kChunk * sizeof(float));
+  for (; i < count; ++i) to[i] = load_shared(from[i]);
 }
 
 // An entry's version, table and flags in one word, so that a reader sees them from one instant

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "engine/table/entry.h"
+#include "engine/table/shard.h"
 
 namespace freshet {
 
@@ -41,6 +42,7 @@ inline double sum_of_squares(const float* values, std::size_t count) {
 struct SharedPolicy {
   std::uint64_t memory_limit_bytes = 0;  // 0: none.
   SquaredNorm squared_norm{};            // Needed if keys can fade.
+  Shard shard{};                         // The tables hold only its keys.
 };
 
 }  // namespace freshet

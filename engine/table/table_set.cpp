@@ -42,6 +42,7 @@ TableSet::TableSet(std::span<const TablePolicy> policies, std::vector<std::size_
     : row_floats_(std::move(row_floats)),
       initializer_(std::move(initializer)),
       squared_norm_(std::move(shared.squared_norm)),
+      shard_(shared.shard),
       policies_(policies.begin(), policies.end()),
       pooled_(longest_entry(row_floats_) > kCacheLine),
       // An entry with its row never straddles two cache lines.
@@ -182,10 +183,12 @@ void TableSet::restore(TableId table, std::span<const std::int64_t> keys,
   for (std::size_t i = 0; i < keys.size(); ++i) {
     // Misses of the TLB overlap only if the prefetches come close together.
     for (std::size_t at = i; i % kBlock == 0 && at < std::min(i + kBlock, keys.size()); ++at) {
+      if (!shard_.owns(keys[at])) continue;
       const Entry* home = map_.home(table, keys[at]);
       __builtin_prefetch(home, 1);
       __builtin_prefetch(reinterpret_cast<const std::byte*>(home) + kCacheLine, 1);
     }
+    if (!shard_.owns(keys[i])) continue;
     alignas(Entry) std::array<std::byte, kCacheLine> slot{};
     auto& entry = *reinterpret_cast<Entry*>(slot.data());
     entry.key = keys[i];

@@ -84,8 +84,8 @@ class TableSet {
   }
 
   // For filling tables that nobody reads yet. `rows` is empty for waiting keys. restore() throws
-  // Error if a key is present.
-  void reserve(std::size_t keys) { map_.reserve(keys); }
+  // Error if a key is present. Both are given the keys of all shards, and take their own.
+  void reserve(std::size_t keys) { map_.reserve(shard_.share_of(keys)); }
   void restore(TableId table, std::span<const std::int64_t> keys,
                std::span<const std::int64_t> counts, std::span<const std::int64_t> versions,
                std::span<const float> rows);
@@ -187,6 +187,7 @@ class TableSet {
   std::vector<std::size_t> row_floats_;
   RowInitializer initializer_;
   SquaredNorm squared_norm_;
+  Shard shard_;
   std::vector<TablePolicy> policies_;      // With kMaxStep for a lifetime that has no end.
   std::vector<std::uint64_t> safe_steps_;  // By table: how long any key may be idle and stay live.
   bool keys_expire_ = false;               // Or fade.

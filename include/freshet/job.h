@@ -43,6 +43,8 @@ struct PushOptions {
   std::optional<std::int64_t> position{};
 };
 
+class Team;
+
 // Trains one model from one stream. Its methods may be called from any thread, but wait(), stop()
 // and checkpoint() not from its own logger, source or sinks.
 class FRESHET_API Job {
@@ -85,6 +87,7 @@ class FRESHET_API Job {
   [[nodiscard]] std::string http_address() const;
 
  private:
+  friend Job open_team_job(const Config& config, JobOptions options, Team* team);
   class Impl;
 
   explicit Job(std::unique_ptr<Impl> impl);

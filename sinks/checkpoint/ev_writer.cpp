@@ -8,16 +8,10 @@
 namespace freshet {
 namespace {
 
-constexpr std::int64_t kBuckets = 1000;
 constexpr std::size_t kBlockRows = 512;
 constexpr std::size_t kMaxBlockBytes = std::size_t{32} << 10;
 constexpr std::size_t kMaxPartBlocks = 24;  // A part this small is sorted within the cache.
 constexpr std::size_t kMaxBlocks = 1024;    // Besides one for each table.
-
-std::size_t bucket_of(std::uint64_t key) {
-  const std::int64_t remainder = static_cast<std::int64_t>(key) % kBuckets;
-  return static_cast<std::size_t>(remainder < 0 ? remainder + kBuckets : remainder);
-}
 
 }  // namespace
 
@@ -94,7 +88,7 @@ void EvWriter::write_part(std::size_t table) {
 // A counting sort. Each offset starts as the end of its bucket, and falls to the beginning.
 void EvWriter::sort_by_bucket(const Pending& pending) {
   for (Columns* columns : {&admitted_, &waiting_}) {
-    columns->offsets.assign(kBuckets + 1, 0);
+    columns->offsets.assign(kKeyBuckets + 1, 0);
     columns->entries.clear();
   }
   for (const SnapshotPiece& block : pending.blocks) {

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "engine/table/shard.h"
+
 namespace freshet {
 
 using KafkaProperties = std::vector<std::pair<std::string, std::string>>;
@@ -27,6 +29,7 @@ struct KafkaOptions {
   KafkaProperties global_properties;
   KafkaProperties topic_properties;
 
+  Shard shard;  // It reads the partitions whose numbers leave its rank, modulo the ranks.
   bool until_end = false;          // End at the offsets that were the topic's end on opening.
   bool skip_lost_offsets = false;  // Go on, rather than fail, when retention took unread records.
 

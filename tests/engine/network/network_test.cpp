@@ -83,6 +83,7 @@ class Bench {
       sum += scores[i].loss * batch_.examples[i].weight;
       weighted += batch_.examples[i].weight != 0 ? 1 : 0;
     }
+    pass.loss_scale = 1.0 / weighted;
     return sum / weighted;
   }
   double backward() { return network_.backward(batch_, pass, scores); }

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/team/distinct_keys.h"
+#include "engine/team/team.h"
+
+namespace freshet {
+
+// One step's traffic between the ranks that want rows and those that own them: keys go to their
+// owners, values come back, and gradients follow the keys. All calls are collective, in that order.
+class RowExchange {
+ public:
+  // By table, how many floats go with a key.
+  RowExchange(Team& team, std::vector<std::size_t> value_floats,
+              std::vector<std::size_t> gradient_floats);
+
+  // Returns the distinct keys that any rank wants of this one, with their counts added up.
+  std::span<const CountedKey> ask(std::span<const CountedKey> wanted);
+
+  // Calls give(owned, float* values) for each key that was asked for here, then take(wanted, const
+  // float* values) for each that this rank wanted. Both get the key's place in its list.
+  template <class Give, class Take>
+  void fetch(Give give, Take take) {
+    pass(value_floats_, asked_, give, wanted_, take);
+  }
+
+  // The other way. add(owned, const float* gradients) is called for each rank that wanted the key,
+  // in the order of the ranks.
+  template <class Give, class Add>
+  void push(Give give, Add add) {
+    pass(gradient_floats_, wanted_, give, asked_, add);
+  }
+
+ private:
+  // Keys in the order of the ranks at the other end.
+  struct Route {
+    std::vector<CountedKey> keys;
+    std::vector<std::size_t> counts;    // By rank.
+    std::vector<std::uint32_t> places;  // Of each key, in the caller's list.
+    std::vector<std::size_t> bytes;     // By rank.
+    std::vector<float> floats;
+
+    void make_room(std::span<const std::size_t> widths);
+
+    template <class Visit>
+    void for_each(std::span<const std::size_t> widths, Visit visit) {
+      float* next = floats.data();
+      for (std::size_t i = 0; i < keys.size(); next += widths[keys[i++].table]) {
+        visit(places[i], next);
+      }
+    }
+  };
+
+  template <class Give, class Take>
+  void pass(std::span<const std::size_t> widths, Route& from, Give give, Route& to, Take take) {
+    from.make_room(widths);
+    to.make_room(widths);
+    from.for_each(widths, give);
+    team_.exchange(from.floats.data(), from.bytes, to.floats.data(), to.bytes);
+    to.for_each(widths, take);
+  }
+
+  void sort_by_owner(std::span<const CountedKey> wanted);
+
+  Team& team_;
+  Shard shard_;
+  std::vector<std::size_t> value_floats_;
+  std::vector<std::size_t> gradient_floats_;
+  Route wanted_;
+  Route asked_;
+  DistinctKeys owned_;
+};
+
+}  // namespace freshet
