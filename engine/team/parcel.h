@@ -41,7 +41,7 @@ class ParcelReader {
 
   template <class T>
   T take() {
-    T value;
+    T value{};
     take_bytes(&value, sizeof(T));
     return value;
   }
