@@ -11,6 +11,7 @@
 #include "job/model_slot.h"
 #include "job/outputs.h"
 #include "job/restart.h"
+#include "job/tamed_logger.h"
 #include "job/team_job.h"
 #include "job/trainer.h"
 #include "sinks/checkpoint/checkpoint.h"
@@ -19,19 +20,6 @@
 
 namespace freshet {
 namespace {
-
-// One call at a time, and never an exception.
-Logger tamed(Logger log) {
-  if (!log) return [](LogLevel, std::string_view) {};
-  return [log = std::move(log), mutex = std::make_shared<std::mutex>()](LogLevel level,
-                                                                        std::string_view message) {
-    const std::scoped_lock lock(*mutex);
-    try {
-      log(level, message);
-    } catch (...) {  // There is nowhere left to report it.
-    }
-  };
-}
 
 std::uint64_t file_passes(const Settings& settings) {
   if (settings.data.num_epochs > 0) return settings.data.num_epochs;

@@ -320,6 +320,7 @@ void Trainer::publish() {
                              std::chrono::duration<double>(published_ - started_).count();
   metrics.checkpoints = saves_;
   metrics.health = timekeeper_.health();
+  if (metrics.health.empty()) metrics.health = checkpoints_.health();
   tally_.report(metrics);
   model_.report(metrics);
   if (team_ != nullptr) gather_metrics(*team_, source_, metrics);

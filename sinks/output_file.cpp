@@ -5,11 +5,32 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <system_error>
 
 #include "freshet/error.h"
 
 namespace freshet {
+namespace {
+
+// A pipe whose reader has gone gives EPIPE, and the host gets no SIGPIPE.
+ssize_t write_without_signal(int descriptor, std::string_view bytes) {
+  sigset_t broken_pipe;
+  sigset_t earlier;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &earlier);
+  const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+  const int error = errno;
+  // A write that is cut short raises it too.
+  const timespec at_once{};
+  if (written < std::ssize(bytes)) sigtimedwait(&broken_pipe, nullptr, &at_once);
+  pthread_sigmask(SIG_SETMASK, &earlier, nullptr);
+  errno = error;
+  return written;
+}
+
+}  // namespace
 
 OutputFile::OutputFile(std::string path, Mode mode) : path_(std::move(path)) {
   const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (mode == Mode::kAppend ? O_APPEND : O_TRUNC);
@@ -22,7 +43,7 @@ OutputFile::~OutputFile() { close(descriptor_); }
 
 void OutputFile::flush() {
   for (std::string_view rest = buffer_; !rest.empty();) {
-    const ssize_t written = ::write(descriptor_, rest.data(), rest.size());
+    const ssize_t written = write_without_signal(descriptor_, rest);
     if (written < 0 && errno != EINTR) fail();
     if (written > 0) rest.remove_prefix(static_cast<std::size_t>(written));
   }

@@ -6,6 +6,7 @@
 
 #include "engine/pipeline/tally.h"
 #include "engine/support/text.h"
+#include "engine/support/unix_time.h"
 
 namespace freshet {
 namespace {
@@ -44,8 +45,7 @@ void Timekeeper::assign_steps(const RecordBatch& records, const ExampleBatch& ba
     return;
   }
 
-  const auto machine = std::chrono::system_clock::now().time_since_epoch();
-  const std::int64_t machine_ms = std::chrono::duration_cast<milliseconds>(machine).count();
+  const std::int64_t machine_ms = unix_time_ms();
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const Example& example = batch.examples[i];
     const std::int64_t before_ms = progress_.clock.now_ms;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "engine/support/unix_time.h"
+
 namespace freshet {
 namespace {
 
@@ -96,9 +98,8 @@ std::optional<std::pair<std::int64_t, std::int64_t>> Lockstep::time_range() cons
     return std::nullopt;
   const auto [earliest, latest] =
       std::ranges::minmax(own_.examples, {}, [](const Example& one) { return one.time.ms; });
-  const auto machine = std::chrono::system_clock::now().time_since_epoch() / 1ms;
   // An unusable time holds no rank back.
-  if (earliest.time.ms <= 0 || latest.time.ms > machine + StreamClock::kMaxAheadMs)
+  if (earliest.time.ms <= 0 || latest.time.ms > unix_time_ms() + StreamClock::kMaxAheadMs)
     return std::nullopt;
   return std::pair(earliest.time.ms, latest.time.ms);
 }

@@ -7,6 +7,7 @@
 #include <thread>
 #include <utility>
 
+#include "engine/support/unix_time.h"
 #include "freshet/error.h"
 #include "sources/kafka/properties.h"
 
@@ -22,11 +23,6 @@ constexpr milliseconds kLastCommitWait{2500};
 constexpr milliseconds kDrainTime{200};
 constexpr milliseconds kCloseLimit{3500};
 constexpr milliseconds kClosingPoll{10};
-
-std::int64_t unix_time_ms() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<milliseconds>(now).count();
-}
 
 }  // namespace
 

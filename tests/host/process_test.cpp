@@ -224,6 +224,24 @@ TEST(Process, ADeadBrokerLeavesNoTrace) {
   });
 }
 
+TEST(Process, ARejectLogWhoseReaderHasGoneRaisesNoSignal) {
+  std::signal(SIGPIPE, SIG_DFL);
+  expect_no_trace([] {
+    const TempDir dir;
+    const std::string path = dir / "pipe";
+    ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+    const int reader = open(path.c_str(), O_RDONLY | O_NONBLOCK);
+    Job job = Job::open(
+        click_model(kModels[0], dir / "model").merge("rejected_output_path: '" + path + "'"),
+        {.threads = 1});
+    close(reader);
+    job.start();
+    for (const Click& click : make_clicks(10)) job.push(click.csv());
+    job.push("bad");
+    EXPECT_THAT([&] { job.stop(); }, ::testing::ThrowsMessage<Error>(HasSubstr("Broken pipe")));
+  });
+}
+
 std::vector<std::string> protobuf_log;
 
 void note_protobuf_line(google::protobuf::LogLevel /*level*/, const char* /*file*/, int /*line*/,

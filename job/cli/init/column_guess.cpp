@@ -14,6 +14,7 @@
 #include "engine/features/record_time.h"
 #include "engine/support/numbers.h"
 #include "engine/support/text.h"
+#include "engine/support/unix_time.h"
 
 namespace freshet::cli {
 namespace {
@@ -96,8 +97,7 @@ class Guesser {
 
   bool guess_time() {
     constexpr std::int64_t kEarliestMs = 315'532'800'000;  // 1980
-    const std::int64_t now_ms =
-        std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+    const std::int64_t now_ms = unix_time_ms();
     const auto reads_as = [&](const StreamSettings& stream) {
       return share([&](std::string_view cell) {
                const std::int64_t ms = parse_time(cell, stream, sample_.decimal_comma()).ms;
