@@ -87,8 +87,8 @@ Trainer::Trainer(const Parts& parts)
       timekeeper_(live_.settings(), progress_, log_),
       pipeline_(parts.source, live_.settings(), pipeline_options(parts)),
       checkpoints_(
-          *parts.dir, live_.settings(), model_, progress_, [this] { pipeline_.wake(); },
-          make_delta_output(live_.settings(), log_)),
+          parts.dir, live_.settings(), model_, progress_, [this] { pipeline_.wake(); },
+          make_delta_output(live_.settings(), log_), team_),
       source_(parts.source),
       max_batch_wait_(finite_ ? 0 : live_.settings().data.max_batch_wait_secs),
       examples_at_start_(progress_.examples()) {

@@ -5,6 +5,8 @@
 #include <boost/container/small_vector.hpp>
 #include <cmath>
 #include <numbers>
+#include <optional>
+#include <utility>
 
 #include "optim/random.h"
 
@@ -22,8 +24,8 @@ double bits_of_certainty(const TablePolicy& policy) {
 
 }  // namespace
 
-BloomFilter::BloomFilter(const TablePolicy& policy)
-    : threshold_(policy.filter_freq),
+BloomFilter::BloomFilter(const TablePolicy& policy, std::size_t ranks)
+    : ranks_(ranks), threshold_(policy.filter_freq),
       generation_keys_(policy.bloom_keys),
       generation_steps_(policy.steps_to_live == 0
                             ? kMaxStep
@@ -35,15 +37,21 @@ BloomFilter::BloomFilter(const TablePolicy& policy)
       newer_(counters_ * counter_bits_ / kWordBits + 1),
       older_(newer_.size()) {}
 
-std::uint64_t BloomFilter::add(std::uint64_t key, std::uint32_t occurrences, std::uint64_t step) {
-  if (step != step_) {
-    const std::uint64_t generations = step / generation_steps_ - step_ / generation_steps_;
-    if (generations > 0) age();
-    if (generations > 1) age();
-    step_ = step;
-  }
+std::uint32_t BloomFilter::counter_mask() const {
+  return ~std::uint32_t{0} >> (kWordBits - counter_bits_);
+}
 
-  const std::uint32_t mask = ~std::uint32_t{0} >> (kWordBits - counter_bits_);
+void BloomFilter::advance_to(std::uint64_t step) {
+  const std::uint64_t generations = step / generation_steps_ - step_ / generation_steps_;
+  if (generations > 0) age();
+  if (generations > 1) age();
+  step_ = step;
+}
+
+std::uint64_t BloomFilter::add(std::uint64_t key, std::uint32_t occurrences, std::uint64_t step) {
+  if (step != step_) advance_to(step);
+
+  const std::uint32_t mask = counter_mask();
   const auto counter = [mask](const std::vector<std::uint32_t>& words, std::uint64_t bit) {
     return (words[bit / kWordBits] >> (bit % kWordBits)) & mask;
   };
@@ -64,7 +72,8 @@ std::uint64_t BloomFilter::add(std::uint64_t key, std::uint32_t occurrences, std
     const std::uint64_t rise = count - std::min<std::uint64_t>(count, counter(newer_, bit));
     newer_[bit / kWordBits] += static_cast<std::uint32_t>(rise << (bit % kWordBits));
   }
-  if (in_newer == 0 && ++newer_keys_ >= generation_keys_) age();
+  if (in_newer == 0) newer_keys_ += ranks_;
+  if (newer_keys_ >= generation_keys_) age();
   return count;
 }
 
@@ -83,10 +92,30 @@ void BloomFilter::restore(std::span<const std::uint32_t> state) {
       take_wide(state) != hashes_ || take_wide(state) != counter_bits_) {
     return;
   }
+  std::optional<BloomFilter> before;
+  if (std::exchange(restored_, true)) before = *this;
   newer_keys_ = take_wide(state);
   step_ = take_wide(state);
   std::ranges::copy(state.first(newer_.size()), newer_.begin());
   std::ranges::copy(state.last(older_.size()), older_.begin());
+  if (before) merge(*before);
+}
+
+void BloomFilter::merge(BloomFilter& other) {
+  const std::uint64_t step = std::max(step_, other.step_);
+  advance_to(step);
+  other.advance_to(step);
+  const auto larger_counters = [this](std::uint32_t one, std::uint32_t another) {
+    std::uint32_t word = 0;
+    for (std::uint32_t bit = 0; bit < kWordBits; bit += counter_bits_) {
+      const std::uint32_t mask = counter_mask() << bit;
+      word |= std::max(one & mask, another & mask);
+    }
+    return word;
+  };
+  std::ranges::transform(newer_, other.newer_, newer_.begin(), larger_counters);
+  std::ranges::transform(older_, other.older_, older_.begin(), larger_counters);
+  newer_keys_ = std::min(newer_keys_, other.newer_keys_);  // So that no count is dropped early.
 }
 
 void BloomFilter::age() {

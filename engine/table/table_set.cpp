@@ -291,9 +291,10 @@ std::vector<std::uint32_t> TableSet::filter_state(TableId table) const {
   return state;
 }
 
+// The states of several shards add up.
 void TableSet::restore_filter_state(TableId table, std::span<const std::uint32_t> state) {
-  if (state.size() < 2) return;
-  displaced_[table] = take_wide(state);
+  if (state.size() < kWideWords) return;
+  displaced_[table] += take_wide(state);
   if (filters_[table]) filters_[table]->restore(state);
 }
 

@@ -51,7 +51,7 @@ std::optional<BundleFile> BundleFile::parse(std::string_view name) {
   const std::string_view suffix = name.substr(dot);
   const bool is_index = suffix == ".index";
   if (!is_index && !is_data_suffix(suffix)) return std::nullopt;
-  return BundleFile{std::string(name), *bundle, is_index};
+  return BundleFile{std::string(name), *bundle, is_index, number_after("-of-", suffix)};
 }
 
 std::vector<BundleFile> list_bundle_files(const std::filesystem::path& dir,

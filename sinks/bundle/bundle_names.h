@@ -26,6 +26,7 @@ struct BundleFile {
   std::string name;
   BundleName bundle;
   bool is_index = false;
+  std::int64_t shards = 0;  // Of data: how many such files its bundle has.
 
   static std::optional<BundleFile> parse(std::string_view name);
 };

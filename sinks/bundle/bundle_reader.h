@@ -19,6 +19,7 @@ class BundleReader {
   // Opens every file, so the reader keeps working if the bundle is then deleted.
   explicit BundleReader(std::filesystem::path prefix);
 
+  [[nodiscard]] std::size_t shards() const { return shards_.size(); }
   // Each entry lies within its shard, and its shape agrees with its size.
   [[nodiscard]] const TensorEntries& entries() const { return entries_; }
   [[nodiscard]] bool contains(std::string_view name) const { return entries_.contains(name); }

@@ -14,15 +14,25 @@ constexpr std::size_t kSmallTensorBytes = std::size_t{32} << 10;
 // The disk works on each full stretch while the next is written, so the last sync is short.
 constexpr std::uint64_t kSyncBytes = std::uint64_t{4} << 20;
 
+void name_shard(const std::filesystem::path& path, std::int32_t shard) {
+  try {
+    rename_file(std::filesystem::path(path) += kTemporarySuffix, path);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{} (rank {} wrote it, and all ranks must share that directory)",
+                            error.what(), shard));
+  }
+}
+
 }  // namespace
 
-BundleWriter::BundleWriter(std::filesystem::path prefix)
-    : prefix_(std::move(prefix)), data_(data_path(prefix_, 0, 1)) {}
+BundleWriter::BundleWriter(std::filesystem::path prefix, Shard shard)
+    : prefix_(std::move(prefix)), shard_(static_cast<std::int32_t>(shard.rank)),
+      index_{static_cast<std::int32_t>(shard.ranks), {}}, data_(data_path(prefix_, shard_, index_.shards)) {}
 
 TensorEntry BundleWriter::add_bytes(std::string name, DataType type, std::string_view bytes,
                                     std::vector<std::int64_t> shape) {
   TensorEntry entry{
-      .type = type, .shape = std::move(shape), .offset = data_size(), .size = bytes.size()};
+      .type = type, .shape = std::move(shape), .shard = shard_, .offset = data_size(), .size = bytes.size()};
   check_new_entry(name, entry);
   std::uint32_t crc = 0;
   while (!bytes.empty()) {
@@ -38,11 +48,21 @@ TensorEntry BundleWriter::add_bytes(std::string name, DataType type, std::string
 
 void BundleWriter::alias(std::string name, const TensorEntry& entry) {
   check_new_entry(name, entry);
-  if (entry.shard != 0 || entry.offset > data_size() || entry.size > data_size() - entry.offset) {
+  const bool is_written = entry.offset <= data_size() && entry.size <= data_size() - entry.offset;
+  if (entry.shard == shard_ ? !is_written : entry.shard < 0 || entry.shard >= index_.shards) {
     throw Error(fmt::format("cannot add tensor {} to {}: its bytes are not in this bundle", name,
                             prefix_.string()));
   }
   index_.entries.emplace(std::move(name), entry);
+}
+
+const BundleIndex& BundleWriter::seal() {
+  check_open();
+  flush();
+  open_ = false;
+  if (sync_.valid()) sync_.get();
+  data_.file().sync();
+  return index_;
 }
 
 void BundleWriter::finish() {
@@ -54,11 +74,16 @@ void BundleWriter::finish() {
   if (sync_.valid()) sync_.get();  // The system reports a failed sync only once.
   data_.commit();
   try {
+    for (std::int32_t shard = 1; shard < index_.shards; ++shard) {
+      name_shard(data_path(prefix_, shard, index_.shards), shard);
+    }
     sync_parent_directory(prefix_);  // Or a power cut could leave an index without its data.
     index.commit();
   } catch (const Error&) {
     std::error_code ignored;
-    std::filesystem::remove(data_path(prefix_, 0, 1), ignored);
+    for (std::int32_t shard = 0; shard < index_.shards; ++shard) {
+      std::filesystem::remove(data_path(prefix_, shard, index_.shards), ignored);
+    }
     throw;
   }
   sync_parent_directory(prefix_);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <string>
 #include <utility>
@@ -25,17 +26,18 @@ std::optional<BundleName> name_of(const fs::path& prefix) {
   return BundleName::parse(prefix.filename().string());
 }
 
-// The full checkpoints that have both an index and data.
+// The full checkpoints that have an index and every shard.
 Numbers complete_bundles(const std::vector<BundleFile>& files) {
   Numbers indexed;
   Numbers complete;
   for (const BundleFile& file : files) {
     if (file.bundle.delta == 0 && file.is_index) indexed.insert(file.bundle.number);
   }
+  std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t> shards_found;
   for (const BundleFile& file : files) {
-    if (file.bundle.delta == 0 && !file.is_index && indexed.contains(file.bundle.number)) {
-      complete.insert(file.bundle.number);
-    }
+    const std::int64_t number = file.bundle.number;
+    if (file.bundle.delta != 0 || file.is_index || !indexed.contains(number)) continue;
+    if (++shards_found[{number, file.shards}] == file.shards) complete.insert(number);
   }
   return complete;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/unordered/unordered_flat_set.hpp>
+#include <numeric>
 #include <ranges>
 
 #include "freshet/error.h"
@@ -27,13 +28,28 @@ void keep_only(const std::vector<bool>& current, EvKeys& keys) {
   for (auto* column : {&keys.keys, &keys.counts, &keys.versions}) keep_only(current, *column);
 }
 
+const TensorEntry& entry_of(const BundleReader& bundle, const std::string& name) {
+  if (!bundle.contains(name)) fail_tensor(name);
+  return bundle.entries().at(name);
+}
+
+bool is_of_use(const BundleReader& bundle, const std::string& part, Shard reader) {
+  const auto writer = static_cast<std::size_t>(entry_of(bundle, part + "-keys").shard);
+  return overlap({writer, bundle.shards()}, reader);
+}
+
 }  // namespace
 
+bool overlap(Shard one, Shard other) {
+  const std::size_t common = std::gcd(one.ranks, other.ranks);
+  return one.rank % common == other.rank % common;
+}
+
 LayeredTable::LayeredTable(const std::vector<SavedLayer>& layers, std::size_t table,
-                           std::uint64_t step) {
+                           std::uint64_t step, Shard reader) {
   const StoredTable& newest = layers.back().tables.at(table);
   if (layers.size() == 1) {
-    take_whole(layers.front(), newest);
+    take_whole(layers.front(), newest, reader);
     return;
   }
   const std::uint64_t lifetime = newest.steps_to_live;
@@ -47,16 +63,18 @@ LayeredTable::LayeredTable(const std::vector<SavedLayer>& layers, std::size_t ta
         // A key's older entries have expired no later than this one.
         if (std::cmp_less(stored.versions[i], oldest_version)) continue;
         const std::int64_t key = stored.keys[i];
+        if (!reader.owns(key)) continue;
         if (is_base ? superseded.contains(key) : !superseded.insert(key).second) continue;
         if (stored.counts[i] == 0) continue;  // It stands for a key that is gone.
         current[i] = true;
-        ++count;
+        count += reader.ranks;
       }
       return current;
     };
     for (std::size_t i = 0; i < layer.tables.at(table).parts; ++i) {
       const std::string suffix = ev_part_suffix(i);
       const std::string name = newest.name() + suffix;
+      if (!is_of_use(layer.bundle, name, reader)) continue;
       parts_.push_back(
           {&layer.bundle, suffix, find_current(read_ev_keys(layer.bundle, name), counts_.admitted),
            find_current(read_ev_keys(layer.bundle, name, "_filtered"), counts_.waiting)});
@@ -67,15 +85,16 @@ LayeredTable::LayeredTable(const std::vector<SavedLayer>& layers, std::size_t ta
   }
 }
 
-void LayeredTable::take_whole(const SavedLayer& layer, const StoredTable& table) {
+void LayeredTable::take_whole(const SavedLayer& layer, const StoredTable& table, Shard reader) {
   const auto count = [&](const std::string& name) {
-    if (!layer.bundle.contains(name)) fail_tensor(name);
-    return layer.bundle.entries().at(name).size / sizeof(std::int64_t);
+    return entry_of(layer.bundle, name).size / sizeof(std::int64_t);
   };
   for (std::size_t i = 0; i < table.parts; ++i) {
-    const Part& part = parts_.emplace_back(Part{&layer.bundle, ev_part_suffix(i)});
-    counts_.admitted += count(table.name() + part.suffix + "-keys");
-    counts_.waiting += count(table.name() + part.suffix + "-keys_filtered");
+    const std::string suffix = ev_part_suffix(i);
+    const std::string name = table.name() + suffix;
+    counts_.admitted += count(name + "-keys");
+    counts_.waiting += count(name + "-keys_filtered");
+    if (is_of_use(layer.bundle, name, reader)) parts_.push_back({&layer.bundle, suffix});
   }
 }
 

@@ -19,12 +19,16 @@ struct SavedLayer {
   std::map<std::string, std::vector<std::int64_t>> removals;
 };
 
+// Whether any key can belong to both, which may be of teams of different sizes.
+bool overlap(Shard one, Shard other);
+
 // A table over all layers of a chain. Each live key comes once, from the newest layer that has it.
 class LayeredTable {
  public:
   // `layers` are oldest first, and must outlive it. `step` is the newest one's. It keeps a bit for
   // each stored key; the set of changed keys that it needs for that is gone before a model fills.
-  LayeredTable(const std::vector<SavedLayer>& layers, std::size_t table, std::uint64_t step);
+  // It may leave out the keys that `reader` does not own; counts() then estimates those.
+  LayeredTable(const std::vector<SavedLayer>& layers, std::size_t table, std::uint64_t step, Shard reader);
 
   [[nodiscard]] std::size_t parts() const { return parts_.size(); }
   [[nodiscard]] KeyCounts counts() const { return counts_; }
@@ -40,7 +44,7 @@ class LayeredTable {
     std::vector<bool> waiting{};
   };
 
-  void take_whole(const SavedLayer& layer, const StoredTable& table);
+  void take_whole(const SavedLayer& layer, const StoredTable& table, Shard reader);
 
   std::vector<Part> parts_;
   KeyCounts counts_;

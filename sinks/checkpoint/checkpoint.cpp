@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/table/bloom_filter.h"
 #include "sinks/bundle/damage_error.h"
 #include "sinks/bundle/model_dir.h"
 #include "sinks/bundle/state_file.h"
@@ -37,7 +38,7 @@ void Checkpoint::Damage::add(const fs::path& path, const std::exception& error) 
   causes.emplace_back(error.what());
 }
 
-std::optional<Checkpoint> Checkpoint::open_latest(const fs::path& dir) {
+std::optional<Checkpoint> Checkpoint::open_latest(const fs::path& dir, Shard reader) {
   while (true) {
     Damage damage;
     const std::vector<fs::path> on_disk = full_checkpoints(dir);
@@ -52,7 +53,7 @@ std::optional<Checkpoint> Checkpoint::open_latest(const fs::path& dir) {
     }
     std::optional<Checkpoint> checkpoint;
     for (const fs::path& base : bases) {
-      checkpoint = open_chain(with_deltas(base), damage);
+      checkpoint = open_chain(with_deltas(base), reader, damage);
       if (checkpoint) break;
     }
     if (damage.paths.empty()) return checkpoint;
@@ -76,16 +77,16 @@ Checkpoint Checkpoint::require_latest(const fs::path& dir) {
   return *std::move(checkpoint);
 }
 
-Checkpoint Checkpoint::open(const fs::path& prefix) {
-  Checkpoint checkpoint;
+Checkpoint Checkpoint::open(const fs::path& prefix, Shard reader) {
+  Checkpoint checkpoint(reader);
   for (const fs::path& save : with_predecessors(prefix)) checkpoint.add_layer(save);
   checkpoint.merge_layers();
   return checkpoint;
 }
 
 std::optional<Checkpoint> Checkpoint::open_chain(std::span<const fs::path> prefixes,
-                                                 Damage& damage) {
-  Checkpoint checkpoint;
+                                                 Shard reader, Damage& damage) {
+  Checkpoint checkpoint(reader);
   for (const fs::path& prefix : prefixes) {
     try {
       checkpoint.add_layer(prefix);
@@ -108,7 +109,11 @@ void Checkpoint::add_layer(const fs::path& prefix) {
       throw DamageError(layers_.empty() ? "it is a delta without its base"
                                         : "it does not follow from " + prefix_.string());
     }
-    bundle.verify();
+    if (reader_.leads()) bundle.verify();
+    for (auto& [table, keys] : manifest.removals) {
+      std::erase_if(keys, [&](std::uint64_t key) { return !reader_.owns(key); });
+      keys.shrink_to_fit();
+    }
     layers_.push_back({std::move(bundle), manifest.tables, std::exchange(manifest.removals, {})});
     manifest_ = std::move(manifest);
   });
@@ -120,7 +125,7 @@ void Checkpoint::merge_layers() {
   naming(prefix_, [&] {
     for (StoredTable& table : manifest_.tables) {
       const std::size_t index = tables_.size();
-      table.parts = tables_.emplace_back(layers_, index, manifest_.progress.clock.step).parts();
+      table.parts = tables_.emplace_back(layers_, index, manifest_.progress.clock.step, reader_).parts();
       for (const ColumnLayout& column : table.layout.columns) table_of_column_[column.name] = index;
     }
   });
@@ -180,7 +185,7 @@ void Checkpoint::fill(const Settings& settings, Model& model,
   naming(prefix_, [&] {
     TableSet& tables = model.tables();
     tables.advance_to(manifest_.progress.clock.step);
-    tables.set_keys_added(manifest_.keys_added);
+    tables.set_keys_added(reader_.leads() ? manifest_.keys_added : 0);
     std::size_t keys = 0;
     for (const StoredTable& table : manifest_.tables) {
       const KeyCounts counts = count_keys(table);
@@ -199,13 +204,23 @@ void Checkpoint::fill(const Settings& settings, Model& model,
         tables.restore(id, admitted.keys, admitted.counts, admitted.versions, rows);
         if (with_waiting) tables.restore(id, waiting.keys, waiting.counts, waiting.versions, {});
       }
-      if (const auto filter = manifest_.filters.find(table.name());
-          filter != manifest_.filters.end()) {
-        tables.restore_filter_state(id, filter->second);
-      }
+      restore_filters(table, id, tables);
     }
     model.restore(conversion ? conversion->tensors : manifest_.tensors);
   });
+}
+
+// One at a time, since each is as large as that of one process.
+void Checkpoint::restore_filters(const StoredTable& table, TableId id, TableSet& tables) const {
+  for (Shard writer{0, bundle().shards()}; writer.rank < writer.ranks; ++writer.rank) {
+    if (!overlap(writer, reader_)) continue;
+    std::vector<std::uint32_t> state = read_filter(bundle(), table, writer.rank);
+    // It begins with the count of displaced keys, which only one rank may take.
+    if (writer.rank % reader_.ranks != reader_.rank) {
+      std::fill_n(state.begin(), std::min(state.size(), kWideWords), 0);
+    }
+    tables.restore_filter_state(id, state);
+  }
 }
 
 }  // namespace freshet

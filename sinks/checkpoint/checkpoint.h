@@ -18,15 +18,18 @@ class ModelDir;
 
 // A full checkpoint and its deltas, open for reading as one. All their checksums have been
 // verified. Every failure is an Error that names it.
+//
+// One that is opened for a rank of a team serves only to restore that rank. The ranks but the first
+// rely on that one to have verified it, and check only what they read.
 class Checkpoint {
  public:
   // The newest state in the directory that is undamaged. It changes no file. Nothing if the
   // directory has no checkpoint; throws if it has only damaged ones.
-  static std::optional<Checkpoint> open_latest(const std::filesystem::path& dir);
+  static std::optional<Checkpoint> open_latest(const std::filesystem::path& dir, Shard reader = {});
   // The same, where having none is a failure.
   static Checkpoint require_latest(const std::filesystem::path& dir);
   // The state that this very save left, be it full or a delta.
-  static Checkpoint open(const std::filesystem::path& prefix);
+  static Checkpoint open(const std::filesystem::path& prefix, Shard reader = {});
 
   Checkpoint(Checkpoint&&) = default;
   Checkpoint& operator=(Checkpoint&&) = default;
@@ -67,14 +70,16 @@ class Checkpoint {
 
   // Stops before the first damaged save of the chain. Nothing if that is its base.
   static std::optional<Checkpoint> open_chain(std::span<const std::filesystem::path> prefixes,
-                                              Damage& damage);
-  Checkpoint() = default;
+                                              Shard reader, Damage& damage);
+  explicit Checkpoint(Shard reader) : reader_(reader) {}
   void add_layer(const std::filesystem::path& prefix);
   void merge_layers();
   void fill(const Settings& settings, Model& model, const std::optional<Conversion>& conversion,
             bool with_waiting) const;
+  void restore_filters(const StoredTable& table, TableId id, TableSet& tables) const;
   [[nodiscard]] const LayeredTable& layered(const StoredTable& table) const;
 
+  Shard reader_;
   std::filesystem::path base_;
   std::filesystem::path prefix_;
   std::vector<SavedLayer> layers_;

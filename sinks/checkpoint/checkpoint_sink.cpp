@@ -8,7 +8,9 @@
 #include <mutex>
 
 #include "engine/support/unix_time.h"
-#include "sinks/checkpoint/ev_writer.h"
+#include "engine/team/parcel.h"
+#include "freshet/error.h"
+#include "sinks/checkpoint/save.h"
 #include "sinks/checkpoint/save_schedule.h"
 #include "sinks/deltas/delta_output.h"
 
@@ -18,64 +20,15 @@ namespace {
 constexpr std::size_t kPieceBytes = std::size_t{512} << 10;
 constexpr std::size_t kMaxQueuedPieces = 8;
 
-// One checkpoint on its way to disk. After a failure it ignores what follows.
-class Save {
- public:
-  // A delta comes with its prefix.
-  Save(ModelDir& dir, Manifest manifest, const std::filesystem::path& delta)
-      : dir_(dir), manifest_(std::move(manifest)) {
-    attempt([&] {
-      result_.checkpoint = {is_full() ? dir_.next_prefix(manifest_.batches) : delta,
-                            manifest_.progress.examples(), manifest_.progress.positions,
-                            !is_full()};
-      rows_.emplace(bundle_.emplace(result_.checkpoint.prefix), manifest_.tables);
-    });
-  }
-
-  void add(const SnapshotPiece& piece) {
-    attempt([&] { rows_->add(piece, /*with_faded=*/!is_full()); });
-  }
-
-  SaveResult finish(std::size_t keep_max) {
-    attempt([&] {
-      manifest_.tables = rows_->finish();
-      write_manifest(manifest_, *bundle_);
-      bundle_->finish();
-      result_.bytes = bundle_->data_size();
-      if (is_full()) dir_.publish(result_.checkpoint.prefix, keep_max);
-    });
-    return std::move(result_);
-  }
-
- private:
-  [[nodiscard]] bool is_full() const { return manifest_.follows == 0; }
-
-  template <class Work>
-  void attempt(Work work) {
-    if (!result_.failure.empty()) return;
-    try {
-      work();
-    } catch (const std::exception& error) {
-      result_.failure = std::string("cannot write a checkpoint: ") + error.what();
-      rows_.reset();
-      bundle_.reset();
-    }
-  }
-
-  ModelDir& dir_;
-  Manifest manifest_;
-  std::optional<BundleWriter> bundle_;
-  std::optional<EvWriter> rows_;
-  SaveResult result_;
-};
-
 }  // namespace
 
 class CheckpointSink::Impl {
  public:
-  Impl(ModelDir& dir, const Settings& settings, Model& model, const Progress& progress,
-       std::function<void()> wake, std::shared_ptr<DeltaOutput> followers)
+  Impl(ModelDir* dir, const Settings& settings, Model& model, const Progress& progress,
+       std::function<void()> wake, std::shared_ptr<DeltaOutput> followers, Team* team)
       : dir_(dir),
+        team_(team),
+        shard_(shard_of(team)),
         settings_(settings),
         model_(model),
         progress_(progress),
@@ -83,7 +36,7 @@ class CheckpointSink::Impl {
         followers_(std::move(followers)),
         run_(followers_ ? followers_->run() : random_id()),
         piece_(new_piece()),
-        schedule_(settings.train, now()) {
+        schedule_(settings.train, now(), shard_.ranks) {
     if (schedule_.uses_deltas()) model_.tables().list_removals();
     if (followers_) served_.emplace(settings_, model_);
     set_timer();
@@ -97,21 +50,22 @@ class CheckpointSink::Impl {
     background_.join();
   }
 
-  [[nodiscard]] bool due(bool changed) const { return schedule_.due(now(), changed); }
-  [[nodiscard]] bool ends_in_delta() const { return schedule_.deltas() > 0; }
+  [[nodiscard]] bool due(bool changed) const { return shard_.leads() && schedule_.due(now(), changed); }
+  [[nodiscard]] bool ends_in_delta() const { return shard_.leads() && schedule_.deltas() > 0; }
   [[nodiscard]] bool busy() const { return busy_; }
   [[nodiscard]] std::string health() const { return followers_ ? followers_->health() : ""; }
 
   void begin(bool full) {
     const SaveSchedule::Moment moment = now();
     full = full || !schedule_.delta_will_do(moment);
+    std::filesystem::path prefix;
+    if (!full) prefix = delta_prefix(base_, schedule_.deltas() + 1);
+    if (team_ != nullptr) follow_first_rank(full, prefix);
     schedule_.note_begin(moment, full);
-    std::filesystem::path delta;
-    if (!full) delta = delta_prefix(base_, schedule_.deltas() + 1);
-    boost::asio::post(background_, [this, manifest = take_manifest(full), delta]() mutable {
+    boost::asio::post(background_, [this, manifest = take_manifest(full), prefix]() mutable {
       if (followers_) followers_->begin(*served_, manifest);
       if (manifest.follows == 0) manifest.removals.clear();
-      save_.emplace(dir_, std::move(manifest), delta);
+      save_.emplace(dir_, shard_, std::move(manifest), prefix);
     });
     model_.tables().begin_snapshot(
         [this](const Entry& entry, const float* row) {
@@ -120,6 +74,7 @@ class CheckpointSink::Impl {
         },
         full ? TableSet::Extent::kAllAndFaded : TableSet::Extent::kChanged);
     busy_ = copying_ = true;
+    awaits_shards_ = team_ != nullptr;
   }
 
   bool pump(std::size_t entries) {
@@ -129,39 +84,51 @@ class CheckpointSink::Impl {
       copying_ = model_.tables().continue_snapshot(slice);
       if (copying_) continue;
       send_piece();
-      boost::asio::post(background_, [this] {
-        SaveResult result = save_->finish(settings_.train.keep_checkpoints);
-        save_.reset();
-        if (followers_) followers_->end(/*durable=*/result.failure.empty());
-        announce([&] { result_ = std::move(result); });
-      });
+      boost::asio::post(background_, [this] { end_shard(); });
     }
     return false;
   }
 
   std::optional<SaveResult> take_result() {
-    if (!busy_ || copying_) return std::nullopt;
-    const std::scoped_lock lock(mutex_);
-    if (!result_) return std::nullopt;
-    busy_ = false;
+    if (!busy_) return std::nullopt;
+    std::unique_lock lock(mutex_);
+    const bool waits = !stage_is_over();
+    lock.unlock();
+    if (team_ != nullptr ? team_->any(waits) : waits) return std::nullopt;
+    if (awaits_shards_) {
+      begin_commit();
+      return std::nullopt;
+    }
+
+    lock.lock();
+    SaveResult result = *std::exchange(result_, std::nullopt);
     spare_pieces_.clear();
-    if (result_->failure.empty()) {
-      schedule_.note_success(result_->bytes);
-      if (!result_->checkpoint.is_delta) base_ = result_->checkpoint.prefix;
+    lock.unlock();
+    if (team_ != nullptr) {
+      result.failure = team_->broadcast(result.failure);
+      boost::asio::post(background_, [this] { save_.reset(); });
+    }
+    busy_ = false;
+    if (result.failure.empty()) {
+      schedule_.note_success(result.bytes);
+      if (!result.checkpoint.is_delta) base_ = result.checkpoint.prefix;
     } else {
       schedule_.note_failure(now().time);
     }
     set_timer();
-    return std::exchange(result_, std::nullopt);
+    return result;
   }
 
   SaveResult finish() {
     while (true) {
       pump(std::numeric_limits<std::size_t>::max());
+      {
+        std::unique_lock lock(mutex_);
+        changed_.wait(
+            lock, [&] { return copying_ ? queued_ <= kMaxQueuedPieces / 2 : stage_is_over(); });
+      }
+      if (copying_) continue;
       if (auto result = take_result()) return *std::move(result);
-      std::unique_lock lock(mutex_);
-      changed_.wait(
-          lock, [&] { return copying_ ? queued_ <= kMaxQueuedPieces / 2 : result_.has_value(); });
     }
   }
 
@@ -174,14 +141,71 @@ class CheckpointSink::Impl {
     return {std::chrono::steady_clock::now(), batches(), progress_.clock.step};
   }
 
+  [[nodiscard]] std::int64_t global_step() const {
+    return static_cast<std::int64_t>(model_.batches().value_or(batches()));
+  }
+
+  void follow_first_rank(bool& full, std::filesystem::path& prefix) {
+    try {
+      if (full && dir_ != nullptr) prefix = dir_->next_prefix(global_step());
+    } catch (const Error&) {  // Without a prefix, the save fails and says why.
+    }
+    ParcelWriter own;
+    own.put(full);
+    own.put_all(prefix.filename().string());
+    const std::string bytes = team_->broadcast(own.bytes());
+    ParcelReader plan(bytes);
+    full = plan.take<bool>();
+    const auto name = plan.take_all<std::string>();
+    prefix = name.empty() ? "" : std::filesystem::path(settings_.model_dir) / name;
+  }
+
+  // The save of a team has two stages: all write their shards, and then the first commits them.
+  // Call it with the mutex.
+  [[nodiscard]] bool stage_is_over() const {
+    return awaits_shards_ ? report_.has_value() : result_.has_value();
+  }
+
+  // On the background thread.
+  void end_shard() {
+    if (team_ == nullptr) return commit({});
+    if (shard_.leads()) return announce([&] { report_.emplace(); });
+    std::string report = save_->seal();
+    announce([&] {
+      report_ = std::move(report);
+      result_ = save_->result();
+    });
+  }
+
+  void begin_commit() {
+    awaits_shards_ = false;
+    std::unique_lock lock(mutex_);
+    const std::string own = *std::exchange(report_, std::nullopt);
+    lock.unlock();
+    std::vector<std::string> reports = team_->gather(own);
+    if (!shard_.leads()) return;
+    boost::asio::post(background_, [this, reports = std::move(reports)] {
+      commit(std::span(reports).subspan(1));
+    });
+  }
+
+  // On the background thread.
+  void commit(std::span<const std::string> reports) {
+    save_->commit(reports, settings_.train.keep_checkpoints);
+    SaveResult result = save_->result();
+    save_.reset();
+    if (followers_) followers_->end(/*durable=*/result.failure.empty());
+    announce([&] { result_ = std::move(result); });
+  }
+
   Manifest take_manifest(bool full) {
     TableSet& tables = model_.tables();
     Manifest manifest{.config = settings_.stored_text,
-                      .batches = static_cast<std::int64_t>(model_.batches().value_or(batches())),
+                      .batches = global_step(),
                       .progress = progress_,
                       .tables = {},
                       .keys_added = tables.keys_added(),
-                      .tensors = model_.save(),
+                      .tensors = shard_.leads() ? model_.save() : Tensors(),
                       .shapes = model_.shapes(),
                       .id = random_id(),
                       .follows = full ? 0 : last_id_,
@@ -243,7 +267,9 @@ class CheckpointSink::Impl {
     wake_();
   }
 
-  ModelDir& dir_;
+  ModelDir* dir_;
+  Team* team_;
+  Shard shard_;
   const Settings& settings_;
   Model& model_;
   const Progress& progress_;
@@ -255,6 +281,7 @@ class CheckpointSink::Impl {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<SnapshotPiece> spare_pieces_;
+  std::optional<std::string> report_;
   std::optional<SaveResult> result_;
   std::atomic<std::size_t> queued_ = 0;
 
@@ -266,6 +293,7 @@ class CheckpointSink::Impl {
   std::uint64_t saves_ = 0;
   bool busy_ = false;
   bool copying_ = false;
+  bool awaits_shards_ = false;
 
   // The background thread's.
   std::optional<Save> save_;
@@ -273,11 +301,11 @@ class CheckpointSink::Impl {
   boost::asio::steady_timer timer_{background_};
 };
 
-CheckpointSink::CheckpointSink(ModelDir& dir, const Settings& settings, Model& model,
+CheckpointSink::CheckpointSink(ModelDir* dir, const Settings& settings, Model& model,
                                const Progress& progress, std::function<void()> wake,
-                               std::shared_ptr<DeltaOutput> followers)
+                               std::shared_ptr<DeltaOutput> followers, Team* team)
     : impl_(std::make_unique<Impl>(dir, settings, model, progress, std::move(wake),
-                                   std::move(followers))) {}
+                                   std::move(followers), team)) {}
 
 CheckpointSink::~CheckpointSink() = default;
 

@@ -24,13 +24,17 @@ struct SaveResult {
 // rows out in small slices, and a background thread sorts and writes them. One save runs at a time.
 //
 // Only the training thread calls it, and only between batches.
+//
+// In a team, each rank writes a shard of one checkpoint. begin(), finish() and, while busy(),
+// take_result() are then collective, and a save ends at the same call on all ranks, with the same
+// failure. Each gets its own positions back. due() and ends_in_delta() are false but on the first.
 class CheckpointSink {
  public:
   // `wake` is called from the background thread when due(), pump() or take_result() has news.
   // The references must outlive the sink, and the model is not to be trained after it. What each
-  // save has changed goes to `followers` once it is durable.
-  CheckpointSink(ModelDir& dir, const Settings& settings, Model& model, const Progress& progress,
-                 std::function<void()> wake, std::shared_ptr<DeltaOutput> followers = nullptr);
+  // save has changed goes to `followers` once it is durable. Only the first rank has a `dir`.
+  CheckpointSink(ModelDir* dir, const Settings& settings, Model& model, const Progress& progress,
+                 std::function<void()> wake, std::shared_ptr<DeltaOutput> followers = nullptr, Team* team = nullptr);
   CheckpointSink(const CheckpointSink&) = delete;
   CheckpointSink& operator=(const CheckpointSink&) = delete;
   // Abandons a save that is under way.

@@ -132,11 +132,13 @@ class TableImporter {
     return !bound || stored.has_keys_below(*bound) ? "" : "it has other keys than " + keys;
   }
 
-  // A new key starts at step 0 with the initial values of every column.
+  // A new key starts at step 0 with the initial values of every column. Null for a key of
+  // another rank, which the tables do not take.
   float* admit(TableId table, std::int64_t key, std::int64_t count) {
     const auto id = static_cast<std::uint64_t>(key);
     if (float* row = tables_.find(table, id)) return row;
     add_waiting(table, key, std::max<std::int64_t>(count, settings_.tables[table].filter_freq));
+    if (tables_.count(table, id) == 0) return nullptr;
     return tables_.touch({.key = id, .value = 0, .table = table, .occurrences = 0});
   }
 
@@ -149,7 +151,9 @@ class TableImporter {
     const std::size_t width = import.column.width;
     import.stored.read_rows([&](const StoredVariable::Rows& rows) {
       for (std::size_t i = 0; i < rows.keys.size(); ++i) {
-        float* values = admit(import.table, rows.keys[i], rows.counts[i]) + import.offset;
+        float* row = admit(import.table, rows.keys[i], rows.counts[i]);
+        if (row == nullptr) continue;
+        float* values = row + import.offset;
         std::copy_n(&rows.values[i * width], width, values);
         std::fill(values + width, values + import.column.floats(), kPending);
       }

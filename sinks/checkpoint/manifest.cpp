@@ -11,8 +11,8 @@ namespace {
 constexpr const char* kVersionTensor = "freshet/format_version";
 constexpr const char* kConfigTensor = "freshet/config";
 constexpr const char* kStateTensor = "freshet/state";
-constexpr const char* kFilterFolder = "freshet/filter/";
-constexpr const char* kRemovalsFolder = "freshet/removed/";
+constexpr const char* kFilterFolder = "filter";
+constexpr const char* kRemovalsFolder = "removed";
 constexpr const char* kStepTensor = "global_step";
 
 template <class Values>
@@ -39,23 +39,28 @@ TensorValues read_values(const BundleReader& bundle, const std::string& name) {
   return bundle.read<std::int64_t>(name);
 }
 
-template <class T>
-using ByTable = std::map<std::string, std::vector<T>>;
-
-template <class T>
-void add_by_table(BundleWriter& bundle, const char* folder, const ByTable<T>& tensors) {
-  for (const auto& [table, values] : tensors) add_vector(bundle, folder + table, values);
+std::string name_in(const char* folder, const std::string& table, std::size_t shard) {
+  return shard == 0 ? fmt::format("freshet/{}/{}", folder, table)
+                    : fmt::format("freshet/shard_{}/{}/{}", shard, folder, table);
 }
 
 template <class T>
-ByTable<T> read_by_table(const BundleReader& bundle, const char* folder,
-                         const std::vector<StoredTable>& tables) {
-  ByTable<T> tensors;
-  for (const StoredTable& table : tables) {
-    const std::string name = folder + table.name();
-    if (bundle.contains(name)) tensors[table.name()] = bundle.read<T>(name);
+std::vector<T> read_if_present(const BundleReader& bundle, const std::string& name) {
+  return bundle.contains(name) ? bundle.read<T>(name) : std::vector<T>();
+}
+
+void read_shard_states(const BundleReader& bundle, Manifest& manifest) {
+  for (const StoredTable& table : manifest.tables) {
+    auto filter = read_filter(bundle, table, 0);
+    if (!filter.empty()) manifest.filters[table.name()] = std::move(filter);
+    for (std::size_t shard = 0; shard < bundle.shards(); ++shard) {
+      const auto keys =
+          read_if_present<std::int64_t>(bundle, name_in(kRemovalsFolder, table.name(), shard));
+      if (keys.empty()) continue;
+      std::vector<std::int64_t>& all = manifest.removals[table.name()];
+      all.insert(all.end(), keys.begin(), keys.end());
+    }
   }
-  return tensors;
 }
 
 void store(const StoredTable& table, proto::State::Table& out) {
@@ -219,8 +224,7 @@ void write_manifest(const Manifest& manifest, BundleWriter& bundle) {
   state.set_run(manifest.mark.run);
   state.set_number(manifest.mark.number);
   state.set_time_ms(manifest.mark.time_ms);
-  add_by_table(bundle, kFilterFolder, manifest.filters);
-  add_by_table(bundle, kRemovalsFolder, manifest.removals);
+  write_shard_state(manifest, 0, bundle);
   for (const auto& tensor : manifest.tensors) {
     state.add_model_tensors(tensor.first);
     const auto shape = manifest.shapes.find(tensor.first);
@@ -235,6 +239,20 @@ void write_manifest(const Manifest& manifest, BundleWriter& bundle) {
   add_scalar(bundle, kStepTensor, manifest.batches);
   add_vector(bundle, kConfigTensor, manifest.config);
   add_vector(bundle, kStateTensor, state.SerializeAsString());
+}
+
+void write_shard_state(const Manifest& manifest, std::size_t shard, BundleWriter& bundle) {
+  for (const auto& [table, state] : manifest.filters) {
+    add_vector(bundle, name_in(kFilterFolder, table, shard), state);
+  }
+  for (const auto& [table, keys] : manifest.removals) {
+    add_vector(bundle, name_in(kRemovalsFolder, table, shard), keys);
+  }
+}
+
+std::vector<std::uint32_t> read_filter(const BundleReader& bundle, const StoredTable& table,
+                                       std::size_t shard) {
+  return read_if_present<std::uint32_t>(bundle, name_in(kFilterFolder, table.name(), shard));
 }
 
 bool has_manifest(const BundleReader& bundle) { return bundle.contains(kVersionTensor); }
@@ -260,8 +278,7 @@ Manifest read_manifest(const BundleReader& bundle) {
   manifest.id = state.id();
   manifest.follows = state.follows();
   manifest.mark = {state.run(), state.number(), state.time_ms()};
-  manifest.filters = read_by_table<std::uint32_t>(bundle, kFilterFolder, manifest.tables);
-  manifest.removals = read_by_table<std::int64_t>(bundle, kRemovalsFolder, manifest.tables);
+  read_shard_states(bundle, manifest);
   for (const std::string& name : state.model_tensors()) {
     manifest.tensors[name] = read_values(bundle, name);
   }

@@ -34,7 +34,8 @@ struct Manifest {
   TensorShapes shapes{};  // Only for writing.
 
   // By table name, for the tables that have any. Removals are the keys that a delta takes out of
-  // the saves before it.
+  // the saves before it. Of a bundle with several shards, read_manifest() gives the removals of all,
+  // and the filters of the first.
   std::map<std::string, std::vector<std::uint32_t>> filters{};
   std::map<std::string, std::vector<std::int64_t>> removals{};
 
@@ -44,6 +45,12 @@ struct Manifest {
 };
 
 void write_manifest(const Manifest& manifest, BundleWriter& bundle);
+
+// The filters and removals, which are all that a shard other than the first has of a manifest.
+void write_shard_state(const Manifest& manifest, std::size_t shard, BundleWriter& bundle);
+// Empty if it has none.
+std::vector<std::uint32_t> read_filter(const BundleReader& bundle, const StoredTable& table,
+                                       std::size_t shard);
 
 bool has_manifest(const BundleReader& bundle);
 

@@ -6,7 +6,9 @@ namespace freshet {
 namespace {
 
 constexpr std::chrono::seconds kRetryDelay{5};
-constexpr std::int64_t kMaxDeltas = 100;  // A reader holds a file open for each.
+constexpr std::int64_t kMaxDeltas = 100;
+// A reader holds each shard of each delta open.
+constexpr std::int64_t kMaxDeltaShards = 500;
 
 bool passes_multiple(std::uint64_t before, std::uint64_t now, std::uint64_t every) {
   return every > 0 && now / every > before / every;
@@ -24,9 +26,10 @@ bool SaveSchedule::Interval::is_over(const Moment& now) const {
          passes_multiple(start.stream_step, now.stream_step, stream_steps);
 }
 
-SaveSchedule::SaveSchedule(const TrainSettings& train, const Moment& start)
+SaveSchedule::SaveSchedule(const TrainSettings& train, const Moment& start, std::size_t ranks)
     : full_{train.save_secs, train.save_steps, train.save_stream_steps, start},
-      delta_{train.delta_secs, train.delta_steps, 0, start} {}
+      delta_{train.delta_secs, train.delta_steps, 0, start},
+ max_deltas_(std::min(kMaxDeltas, kMaxDeltaShards / static_cast<std::int64_t>(ranks))) {}
 
 bool SaveSchedule::uses_deltas() const { return delta_.secs > 0 || delta_.batches > 0; }
 
@@ -36,7 +39,7 @@ bool SaveSchedule::due(const Moment& now, bool changed) const {
 }
 
 bool SaveSchedule::delta_will_do(const Moment& now) const {
-  return uses_deltas() && !full_.is_over(now) && delta_bytes_ < base_bytes_ && deltas_ < kMaxDeltas;
+  return uses_deltas() && !full_.is_over(now) && delta_bytes_ < base_bytes_ && deltas_ < max_deltas_;
 }
 
 SaveSchedule::Time SaveSchedule::next_time() const {

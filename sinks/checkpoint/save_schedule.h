@@ -18,7 +18,7 @@ class SaveSchedule {
     std::uint64_t stream_step;
   };
 
-  SaveSchedule(const TrainSettings& train, const Moment& start);
+  SaveSchedule(const TrainSettings& train, const Moment& start, std::size_t ranks = 1);
 
   [[nodiscard]] bool uses_deltas() const;
   // The deltas on the full checkpoint that this run wrote last.
@@ -48,6 +48,7 @@ class SaveSchedule {
 
   Interval full_;
   Interval delta_;
+  std::int64_t max_deltas_;
   Time retry_time_ = Time::max();
   bool saving_full_ = false;
   std::uint64_t base_bytes_ = 0;  // 0: there is no base to build on.
