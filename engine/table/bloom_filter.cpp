@@ -25,7 +25,8 @@ double bits_of_certainty(const TablePolicy& policy) {
 }  // namespace
 
 BloomFilter::BloomFilter(const TablePolicy& policy, std::size_t ranks)
-    : ranks_(ranks), threshold_(policy.filter_freq),
+    : ranks_(ranks),
+      threshold_(policy.filter_freq),
       generation_keys_(policy.bloom_keys),
       generation_steps_(policy.steps_to_live == 0
                             ? kMaxStep

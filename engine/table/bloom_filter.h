@@ -49,7 +49,7 @@ class BloomFilter {
   std::vector<std::uint32_t> newer_;
   std::vector<std::uint32_t> older_;
   std::uint64_t newer_keys_ = 0;  // Of all ranks, going by this one.
-  std::uint64_t step_ = 0;  // Of the last add().
+  std::uint64_t step_ = 0;        // Of the last add().
   bool restored_ = false;
 };
 

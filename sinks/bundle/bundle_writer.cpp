@@ -26,13 +26,18 @@ void name_shard(const std::filesystem::path& path, std::int32_t shard) {
 }  // namespace
 
 BundleWriter::BundleWriter(std::filesystem::path prefix, Shard shard)
-    : prefix_(std::move(prefix)), shard_(static_cast<std::int32_t>(shard.rank)),
-      index_{static_cast<std::int32_t>(shard.ranks), {}}, data_(data_path(prefix_, shard_, index_.shards)) {}
+    : prefix_(std::move(prefix)),
+      shard_(static_cast<std::int32_t>(shard.rank)),
+      index_{static_cast<std::int32_t>(shard.ranks), {}},
+      data_(data_path(prefix_, shard_, index_.shards)) {}
 
 TensorEntry BundleWriter::add_bytes(std::string name, DataType type, std::string_view bytes,
                                     std::vector<std::int64_t> shape) {
-  TensorEntry entry{
-      .type = type, .shape = std::move(shape), .shard = shard_, .offset = data_size(), .size = bytes.size()};
+  TensorEntry entry{.type = type,
+                    .shape = std::move(shape),
+                    .shard = shard_,
+                    .offset = data_size(),
+                    .size = bytes.size()};
   check_new_entry(name, entry);
   std::uint32_t crc = 0;
   while (!bytes.empty()) {

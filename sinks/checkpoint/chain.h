@@ -28,7 +28,8 @@ class LayeredTable {
   // `layers` are oldest first, and must outlive it. `step` is the newest one's. It keeps a bit for
   // each stored key; the set of changed keys that it needs for that is gone before a model fills.
   // It may leave out the keys that `reader` does not own; counts() then estimates those.
-  LayeredTable(const std::vector<SavedLayer>& layers, std::size_t table, std::uint64_t step, Shard reader);
+  LayeredTable(const std::vector<SavedLayer>& layers, std::size_t table, std::uint64_t step,
+               Shard reader);
 
   [[nodiscard]] std::size_t parts() const { return parts_.size(); }
   [[nodiscard]] KeyCounts counts() const { return counts_; }

@@ -84,8 +84,8 @@ Checkpoint Checkpoint::open(const fs::path& prefix, Shard reader) {
   return checkpoint;
 }
 
-std::optional<Checkpoint> Checkpoint::open_chain(std::span<const fs::path> prefixes,
-                                                 Shard reader, Damage& damage) {
+std::optional<Checkpoint> Checkpoint::open_chain(std::span<const fs::path> prefixes, Shard reader,
+                                                 Damage& damage) {
   Checkpoint checkpoint(reader);
   for (const fs::path& prefix : prefixes) {
     try {
@@ -125,7 +125,8 @@ void Checkpoint::merge_layers() {
   naming(prefix_, [&] {
     for (StoredTable& table : manifest_.tables) {
       const std::size_t index = tables_.size();
-      table.parts = tables_.emplace_back(layers_, index, manifest_.progress.clock.step, reader_).parts();
+      table.parts =
+          tables_.emplace_back(layers_, index, manifest_.progress.clock.step, reader_).parts();
       for (const ColumnLayout& column : table.layout.columns) table_of_column_[column.name] = index;
     }
   });

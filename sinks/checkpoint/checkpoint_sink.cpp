@@ -50,7 +50,9 @@ class CheckpointSink::Impl {
     background_.join();
   }
 
-  [[nodiscard]] bool due(bool changed) const { return shard_.leads() && schedule_.due(now(), changed); }
+  [[nodiscard]] bool due(bool changed) const {
+    return shard_.leads() && schedule_.due(now(), changed);
+  }
   [[nodiscard]] bool ends_in_delta() const { return shard_.leads() && schedule_.deltas() > 0; }
   [[nodiscard]] bool busy() const { return busy_; }
   [[nodiscard]] std::string health() const { return followers_ ? followers_->health() : ""; }
@@ -124,8 +126,8 @@ class CheckpointSink::Impl {
       pump(std::numeric_limits<std::size_t>::max());
       {
         std::unique_lock lock(mutex_);
-        changed_.wait(
-            lock, [&] { return copying_ ? queued_ <= kMaxQueuedPieces / 2 : stage_is_over(); });
+        changed_.wait(lock,
+                      [&] { return copying_ ? queued_ <= kMaxQueuedPieces / 2 : stage_is_over(); });
       }
       if (copying_) continue;
       if (auto result = take_result()) return *std::move(result);

@@ -34,7 +34,8 @@ class CheckpointSink {
   // The references must outlive the sink, and the model is not to be trained after it. What each
   // save has changed goes to `followers` once it is durable. Only the first rank has a `dir`.
   CheckpointSink(ModelDir* dir, const Settings& settings, Model& model, const Progress& progress,
-                 std::function<void()> wake, std::shared_ptr<DeltaOutput> followers = nullptr, Team* team = nullptr);
+                 std::function<void()> wake, std::shared_ptr<DeltaOutput> followers = nullptr,
+                 Team* team = nullptr);
   CheckpointSink(const CheckpointSink&) = delete;
   CheckpointSink& operator=(const CheckpointSink&) = delete;
   // Abandons a save that is under way.

@@ -34,8 +34,8 @@ struct Manifest {
   TensorShapes shapes{};  // Only for writing.
 
   // By table name, for the tables that have any. Removals are the keys that a delta takes out of
-  // the saves before it. Of a bundle with several shards, read_manifest() gives the removals of all,
-  // and the filters of the first.
+  // the saves before it. Of a bundle with several shards, read_manifest() gives the removals of
+  // all, and the filters of the first.
   std::map<std::string, std::vector<std::uint32_t>> filters{};
   std::map<std::string, std::vector<std::int64_t>> removals{};
 

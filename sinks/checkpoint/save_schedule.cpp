@@ -29,7 +29,7 @@ bool SaveSchedule::Interval::is_over(const Moment& now) const {
 SaveSchedule::SaveSchedule(const TrainSettings& train, const Moment& start, std::size_t ranks)
     : full_{train.save_secs, train.save_steps, train.save_stream_steps, start},
       delta_{train.delta_secs, train.delta_steps, 0, start},
- max_deltas_(std::min(kMaxDeltas, kMaxDeltaShards / static_cast<std::int64_t>(ranks))) {}
+      max_deltas_(std::min(kMaxDeltas, kMaxDeltaShards / static_cast<std::int64_t>(ranks))) {}
 
 bool SaveSchedule::uses_deltas() const { return delta_.secs > 0 || delta_.batches > 0; }
 
@@ -39,7 +39,8 @@ bool SaveSchedule::due(const Moment& now, bool changed) const {
 }
 
 bool SaveSchedule::delta_will_do(const Moment& now) const {
-  return uses_deltas() && !full_.is_over(now) && delta_bytes_ < base_bytes_ && deltas_ < max_deltas_;
+  return uses_deltas() && !full_.is_over(now) && delta_bytes_ < base_bytes_ &&
+         deltas_ < max_deltas_;
 }
 
 SaveSchedule::Time SaveSchedule::next_time() const {
