@@ -4,6 +4,7 @@
 #include <random>
 #include <set>
 
+#include "engine/table/bloom_filter.h"
 #include "sinks/bundle/bundle_index.h"
 #include "sinks/checkpoint/checkpoint.h"
 #include "sinks/checkpoint/checkpoint_sink.h"
@@ -126,6 +127,21 @@ TEST_F(ShardsThreaded, DeltasHoldTheChangesAndRemovalsOfAllRanks) {
   EXPECT_EQ(Checkpoint::require_latest(dir_ / model_).deltas(), 1);
 }
 
+TEST_F(ShardsThreaded, PartsAreNumberedOnFromShardToShard) {
+  constexpr std::uint64_t kMany = 200'000;
+  on_three_ranks([&](Rank& rank, Team&) {
+    for (std::uint64_t key = 0; key < kMany; ++key) {
+      if (rank.shard.owns(key)) rank.model->tables().touch({key, 1, 0, 2});
+    }
+    rank.save();
+  });
+  const Checkpoint checkpoint = Checkpoint::require_latest(dir_ / model_);
+  EXPECT_GT(checkpoint.manifest().tables.front().parts, 10);
+  const auto model = make_model(settings_);
+  checkpoint.restore(settings_, *model);
+  EXPECT_EQ(model->tables().counts(0).admitted, kMany);
+}
+
 TEST_F(ShardsThreaded, AFullDiskOnOneRankFailsTheSaveOnAllAndLeavesNoFile) {
   for (const int failing : {0, 2}) {
     fs::remove_all(dir_ / model_);
@@ -175,6 +191,24 @@ TEST_F(ShardsThreaded, RanksThatDoNotShareTheDirectoryAreToldSo) {
   });
   EXPECT_THAT(files(), ElementsAre(".lock"));
   EXPECT_TRUE(fs::is_empty(dir_ / "elsewhere"));
+}
+
+TEST(MergedBloomFilters, AgeToTheLaterStep) {
+  const TablePolicy policy{
+      .filter_freq = 9, .steps_to_live = 19, .bloom_keys = 100, .bloom_false_positives = 1e-6F};
+  BloomFilter merged(policy);
+  // A generation is 10 steps. Each key is the step at which a rank saw it.
+  for (const std::uint64_t key : {15, 25, 5}) {
+    BloomFilter own(policy, 3);
+    own.add(key, 4, key);
+    std::vector<std::uint32_t> state;
+    own.save(state);
+    merged.restore(state);
+  }
+  EXPECT_EQ(merged.add(5, 0, 25), 0);
+  EXPECT_EQ(BloomFilter(merged).add(15, 0, 25), 4);
+  EXPECT_EQ(merged.add(15, 0, 30), 0);
+  EXPECT_EQ(merged.add(25, 0, 30), 4);
 }
 
 }  // namespace
