@@ -95,8 +95,12 @@ if not standalone
   subdir_done()
 endif
 
+# Only the program links MPI, and only its C interface.
+mpi = dependency('ompi-c', required: get_option('mpi'), include_type: 'system')
+program_sources += mpi.found() ? 'job/cli/mpi_team.cpp' : 'job/cli/without_mpi.cpp'
 freshet = executable('freshet', program_sources,
-  dependencies: [freshet_core_dep, dependency('CLI11')], install: true)
+  cpp_args: '-DOMPI_SKIP_MPICXX',
+  dependencies: [freshet_core_dep, dependency('CLI11'), mpi], install: true)
 install_subdir('include/freshet', install_dir: get_option('includedir'))
 subdir('packaging')
 

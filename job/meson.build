@@ -23,6 +23,7 @@ program_sources = files(
   'cli/init/label_guess.cpp',
   'cli/init/sample.cpp',
   'cli/inspect.cpp',
+  'cli/launch.cpp',
   'cli/main.cpp',
   'cli/train.cpp',
 )

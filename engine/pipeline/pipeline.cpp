@@ -17,7 +17,6 @@ namespace freshet {
 namespace {
 
 constexpr std::chrono::milliseconds kReadWait{100};  // Also how long a stop may take to notice.
-constexpr int kMaxDefaultThreads = 8;                // More than this outrun the one learner.
 
 }  // namespace
 

@@ -11,6 +11,8 @@
 
 namespace freshet {
 
+inline constexpr int kMaxDefaultThreads = 8;  // More than this outrun the one learner.
+
 struct PipelineOptions {
   DecodeOptions decode{};
   int threads = 0;  // The consumer included. 0: one for each core.

@@ -21,6 +21,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr std::string_view kClearLine = "\r\x1B[K";
+constexpr auto kSignalPoll = 100ms;
 
 std::atomic<bool> stop_signalled = false;
 
@@ -90,6 +91,10 @@ Json summary(const Evaluation& evaluation) {
 
 }  // namespace
 
+int exit_status(const std::exception& error) {
+  return dynamic_cast<const ConfigError*>(&error) != nullptr ? kBadUsage : kFailed;
+}
+
 void log(LogLevel level, std::string_view message) {
   const std::string_view label = level == LogLevel::kError     ? "error: "
                                  : level == LogLevel::kWarning ? "warning: "
@@ -104,9 +109,10 @@ void print(std::string_view text) {
   out.flush();
 }
 
-void print_summary(const Metrics& metrics, const Evaluation* evaluation) {
+void print_summary(const Metrics& metrics, const Evaluation* evaluation, const Json& more) {
   Json json = summary(metrics);
   if (evaluation != nullptr) json["eval"] = summary(*evaluation);
+  json.update(more);
   print(to_text(json) + "\n");
 }
 
@@ -115,7 +121,7 @@ void print_summary(const Evaluation& evaluation) { print(to_text(summary(evaluat
 bool stop_was_signalled() { return stop_signalled; }
 
 void catch_stop_signals() {
-  for (const int signal : {SIGINT, SIGTERM})
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR1})
     std::signal(signal, [](int) { stop_signalled = true; });
   // A closed pipe then fails a write, with a message.
   std::signal(SIGPIPE, SIG_IGN);
@@ -128,7 +134,7 @@ bool watch(Job& job, std::chrono::duration<double> log_interval,
   Clock::time_point shown = started;
   std::uint64_t shown_examples = job.metrics().examples;
   bool ended = false;
-  while (!(ended = job.wait_for(100ms))) {
+  while (!(ended = job.wait_for(kSignalPoll))) {
     const Clock::time_point now = Clock::now();
     if (stop_signalled || (time_limit && now - started >= *time_limit)) break;
     const std::chrono::duration<double> elapsed = now - shown;
@@ -147,6 +153,14 @@ bool watch(Job& job, std::chrono::duration<double> log_interval,
   write_error(fmt::format("{}{}\n", on_terminal() ? kClearLine : "",
                           progress_line(metrics, metrics.examples_per_sec)));
   return ended;
+}
+
+bool watch_silently(Job& job) {
+  while (!stop_signalled) {
+    if (job.wait_for(kSignalPoll)) return true;
+  }
+  job.stop();
+  return false;
 }
 
 }  // namespace freshet::cli

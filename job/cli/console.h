@@ -3,9 +3,11 @@
 // Progress and notices go to stderr, and results to stdout.
 
 #include <chrono>
+#include <exception>
 #include <optional>
 #include <string_view>
 
+#include "engine/support/json_text.h"
 #include "freshet/job.h"
 
 namespace freshet {
@@ -14,16 +16,22 @@ struct Evaluation;
 
 namespace freshet::cli {
 
+inline constexpr int kFailed = 1;
+inline constexpr int kBadUsage = 2;
+
+int exit_status(const std::exception& error);
+
 void log(LogLevel level, std::string_view message);
 
 // Throws Error if stdout does not take it.
 void print(std::string_view text);
 
-// One line of JSON.
-void print_summary(const Metrics& metrics, const Evaluation* evaluation = nullptr);
+// One line of JSON, which ends with the fields of `more`.
+void print_summary(const Metrics& metrics, const Evaluation* evaluation = nullptr,
+                   const Json& more = Json::object());
 void print_summary(const Evaluation& evaluation);
 
-// From here on, SIGINT and SIGTERM ask watch() to stop the job.
+// From here on, SIGINT, SIGTERM and SIGUSR1 ask watch() to stop the job. mpirun passes on the last.
 void catch_stop_signals();
 bool stop_was_signalled();
 
@@ -31,5 +39,6 @@ bool stop_was_signalled();
 // Returns whether it ended by itself.
 bool watch(Job& job, std::chrono::duration<double> log_interval,
            std::optional<std::chrono::duration<double>> time_limit = {});
+bool watch_silently(Job& job);
 
 }  // namespace freshet::cli

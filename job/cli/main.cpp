@@ -1,14 +1,10 @@
 #include <CLI/CLI.hpp>
 
-#include "freshet/error.h"
 #include "job/cli/commands.h"
 #include "job/cli/console.h"
 
 namespace freshet::cli {
 namespace {
-
-constexpr int kFailed = 1;
-constexpr int kBadUsage = 2;
 
 void define_commands(CLI::App& app, Arguments& arguments) {
   const auto command = [&](const char* name, const char* help, void (*run)(const Arguments&)) {
@@ -115,7 +111,6 @@ int main(int argc, char** argv) {
     return freshet::cli::run(argc, argv);
   } catch (const std::exception& error) {
     freshet::cli::log(freshet::LogLevel::kError, error.what());
-    const bool bad_usage = dynamic_cast<const freshet::ConfigError*>(&error) != nullptr;
-    return bad_usage ? freshet::cli::kBadUsage : freshet::cli::kFailed;
+    return freshet::cli::exit_status(error);
   }
 }

@@ -4,6 +4,7 @@
 
 #include "job/cli/commands.h"
 #include "job/cli/console.h"
+#include "job/cli/launch.h"
 #include "job/cli/listening.h"
 #include "job/http/printable.h"
 #include "job/inputs.h"
@@ -15,8 +16,6 @@
 
 namespace freshet::cli {
 namespace {
-
-constexpr std::chrono::seconds kLogInterval{10};
 
 // The newest model in the directory, under its own config and any --set.
 std::unique_ptr<LiveModel> load_model(const Arguments& arguments) {
@@ -54,15 +53,7 @@ void check_paths(const Settings& settings, const Arguments& arguments) {
   }
 }
 
-}  // namespace
-
-Config with_overrides(Config config, const Arguments& arguments) {
-  for (const std::string& text : arguments.overrides) config.merge(text, "--set");
-  return config;
-}
-
-void train(const Arguments& arguments) {
-  catch_stop_signals();
+Config training_config(const Arguments& arguments) {
   Config config = with_overrides(Config::from_file(arguments.config), arguments);
   if (!arguments.model_dir.empty()) config.set_model_dir(arguments.model_dir);
   if (!arguments.input.empty()) config.set_input(arguments.input);
@@ -72,34 +63,60 @@ void train(const Arguments& arguments) {
   if (!arguments.input.empty() || !arguments.eval_input.empty()) {
     config.merge("eval_input_path: " + config_string(arguments.eval_input));
   }
+  return config;
+}
+
+void train_as_rank(const Arguments& arguments, Launch& launch) {
+  const Config config = training_config(arguments);
   const Settings settings = load_settings(config.layers());
   check_paths(settings, arguments);
-  const std::unique_ptr<Source> eval_input = make_eval_input(settings);
 
-  JobOptions options{.threads = arguments.threads,
-                     .until_end = arguments.until_end,
-                     .log = log,
-                     .http = http_options(arguments)};
-  if (!arguments.predictions.empty()) {
-    options.sinks.push_back(std::make_shared<PredictionLog>(arguments.predictions));
+  std::unique_ptr<Source> eval_input;
+  JobOptions options{.threads = arguments.threads, .until_end = arguments.until_end};
+  if (launch.leads()) {
+    eval_input = make_eval_input(settings);
+    options.http = http_options(arguments);
+    if (!arguments.predictions.empty()) {
+      options.sinks.push_back(std::make_shared<PredictionLog>(arguments.predictions));
+    }
   }
   Metrics metrics;
   bool ended = false;
   {
-    Job job = Job::open(config, options);
-    job.start();
-    announce(job.http_address());
-    ended = watch(job, kLogInterval);
+    Job job = launch.open(config, options);
+    ended = launch.run(job);
     metrics = job.metrics();
   }
-  if (!ended || !eval_input) return print_summary(metrics);
+  const Json ranks = launch.leave();
+  if (!launch.leads()) return;
 
-  Arguments trained;
-  trained.model_dir = settings.model_dir;
-  const std::optional<Evaluation> evaluation =
-      score_source(*load_model(trained), *eval_input,
-                   {.threads = arguments.threads, .log = log, .interrupted = stop_was_signalled});
-  print_summary(metrics, evaluation ? &*evaluation : nullptr);
+  std::optional<Evaluation> evaluation;
+  if (ended && eval_input) {
+    Arguments trained;
+    trained.model_dir = settings.model_dir;
+    evaluation =
+        score_source(*load_model(trained), *eval_input,
+                     {.threads = arguments.threads, .log = log, .interrupted = stop_was_signalled});
+  }
+  print_summary(metrics, evaluation ? &*evaluation : nullptr, ranks);
+}
+
+}  // namespace
+
+Config with_overrides(Config config, const Arguments& arguments) {
+  for (const std::string& text : arguments.overrides) config.merge(text, "--set");
+  return config;
+}
+
+void train(const Arguments& arguments) {
+  catch_stop_signals();
+  Launch launch;
+  try {
+    train_as_rank(arguments, launch);
+  } catch (const std::exception& error) {
+    launch.end_all(error);
+    throw;
+  }
 }
 
 void predict(const Arguments& arguments) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <future>
 #include <span>
 #include <thread>
@@ -29,14 +30,19 @@ constexpr milliseconds kClosingPoll{10};
 Consumer::Consumer(const KafkaOptions& options, const TopicState& state,
                    const std::vector<PartitionPlan>& plans, std::shared_ptr<Reporter> reporter)
     : topic_(options.topic),
+      topic_partitions_(plans.size()),
+      partitions_(own_partitions(state, options.shard)),
+      until_end_(options.until_end),
       reporter_(std::move(reporter)),
       fetchers_need_waking_(!has_fetch_queue_backoff()),
-      client_(RD_KAFKA_CONSUMER, consumer_properties(options, plans.size()), reporter_),
+      client_(RD_KAFKA_CONSUMER,
+              consumer_properties(options, std::max<std::size_t>(partitions_.size(), 1)),
+              reporter_),
       events_(rd_kafka_queue_get_main(client_.get())),
-      merge_(plans.size()),
+      merge_(partitions_.size()),
       watcher_(client_, topic_, state, options.watch_interval, doorbell_) {
   rd_kafka_queue_cb_event_enable(events_.get(), on_event, &doorbell_);
-  for (const std::int32_t partition : all_partitions(state)) {
+  for (const std::int32_t partition : partitions_) {
     readers_.push_back(std::make_unique<PartitionReader>(
         client_, topic_, partition, plans[partition], state.bounds[partition], doorbell_));
   }
@@ -83,7 +89,8 @@ void Consumer::commit(const Positions& positions) {
   if (brokers_down_) return;  // It could only fail, and would hold up closing until it had.
   const PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(readers_.size())));
   for (const auto& [stream, position] : positions) {
-    if (const auto partition = stream_partition(topic_, stream)) {
+    const auto partition = stream_partition(topic_, stream);
+    if (partition && std::ranges::binary_search(partitions_, *partition)) {
       rd_kafka_topic_partition_list_add(list.get(), topic_.c_str(), *partition)->offset =
           position.offset;
     }
@@ -96,15 +103,14 @@ void Consumer::commit(const Positions& positions) {
 }
 
 std::vector<PartitionPlan> Consumer::plans() const {
-  std::vector<PartitionPlan> plans;
-  plans.reserve(readers_.size());
-  for (const auto& reader : readers_) plans.push_back(reader->plan());
+  std::vector<PartitionPlan> plans(topic_partitions_);
+  for (const auto& reader : readers_) plans[reader->partition()] = reader->plan();
   return plans;
 }
 
-void Consumer::measure_lags(std::vector<std::int64_t>& lags) const {
+void Consumer::measure_lags(PartitionLags& lags) const {
   lags.clear();
-  for (const auto& reader : readers_) lags.push_back(reader->lag());
+  for (const auto& reader : readers_) lags.emplace_back(reader->partition(), reader->lag());
 }
 
 std::int64_t Consumer::take_skipped() {
@@ -142,7 +148,7 @@ void Consumer::on_commit(rd_kafka_t* /*handle*/, rd_kafka_resp_err_t error,
 void Consumer::assign() {
   const PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(readers_.size())));
   for (const auto& reader : readers_) {
-    rd_kafka_topic_partition_list_add(list.get(), topic_.c_str(), list->cnt)->offset =
+    rd_kafka_topic_partition_list_add(list.get(), topic_.c_str(), reader->partition())->offset =
         reader->fetch_offset();
   }
   const auto error = rd_kafka_assign(client_.get(), list.get());
@@ -184,34 +190,34 @@ bool Consumer::merge_into(RecordBatch& batch) {
   merge_.set_now(unix_time_ms());
   const auto partitions = static_cast<std::int32_t>(readers_.size());
   std::int32_t finished = 0;
-  for (std::int32_t partition = 0; partition < partitions; ++partition) {
-    if (merge_.offered(partition)) continue;
-    const Head head = offer_head(partition);
+  for (std::int32_t index = 0; index < partitions; ++index) {
+    if (merge_.offered(index)) continue;
+    const Head head = offer_head(index);
     if (head == Head::kFinished) ++finished;
     if (head == Head::kRecord || head == Head::kIdle) has_fetched_ = true;
   }
   while (!batch.full()) {
-    const std::optional<std::int32_t> partition = merge_.take();
-    if (!partition) break;
-    readers_[*partition]->take(batch);
-    if (offer_head(*partition) == Head::kFinished) ++finished;
+    const std::optional<std::int32_t> index = merge_.take();
+    if (!index) break;
+    readers_[*index]->take(batch);
+    if (offer_head(*index) == Head::kFinished) ++finished;
   }
 
   bool made_room = false;
   for (const auto& reader : readers_) made_room = reader->take_made_room() || made_room;
   if (made_room && fetchers_need_waking_) watcher_.wake_fetchers();
-  return finished == partitions;
+  return until_end_ && finished == partitions;
 }
 
-Head Consumer::offer_head(std::int32_t partition) {
-  PartitionReader& reader = *readers_[partition];
+Head Consumer::offer_head(std::int32_t index) {
+  PartitionReader& reader = *readers_[index];
   const Head head = reader.peek();
   if (head == Head::kRecord) {
-    merge_.offer(partition, reader.head_time_ms());
+    merge_.offer(index, reader.head_time_ms());
   } else if (head == Head::kAwaited) {
-    merge_.set_awaited(partition);
+    merge_.set_awaited(index);
   } else {
-    merge_.set_idle(partition);
+    merge_.set_idle(index);
   }
   return head;
 }

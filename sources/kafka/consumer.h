@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "freshet/source.h"
@@ -18,7 +19,9 @@
 
 namespace freshet::kafka {
 
-// Reads a fixed set of partitions in time order, for as long as the topic stays as it was.
+using PartitionLags = std::vector<std::pair<std::int32_t, std::int64_t>>;
+
+// Reads its shard's partitions in time order, for as long as the topic stays as it was.
 //
 // After any sign that it has not (new partitions, an offset out of range, an outage) the consumer
 // is in doubt: it hands over nothing more, and surveys the topic. Its owner then replaces it. So
@@ -35,17 +38,17 @@ class Consumer {
 
   // As Source::read(), but it also returns as soon as survey() has a value.
   bool read(RecordBatch& batch, std::chrono::steady_clock::time_point deadline);
-  // Adds every partition's position to the batch.
+  // Adds the position of each of its partitions to the batch.
   void report_all(RecordBatch& batch);
-  // Does not wait. A failure is logged.
+  // Commits those of its own partitions, and does not wait. A failure is logged.
   void commit(const Positions& positions);
 
   // The topic as it was found after a doubt.
   [[nodiscard]] const std::optional<TopicState>& survey() const { return survey_; }
-  // What remains to be read.
+  // What remains to be read, by partition. Those of other shards are blank.
   [[nodiscard]] std::vector<PartitionPlan> plans() const;
-  // Sets the lag of each partition.
-  void measure_lags(std::vector<std::int64_t>& lags) const;
+  // Sets the lag of each of its partitions.
+  void measure_lags(PartitionLags& lags) const;
   // Why the topic, or a partition of it, cannot be read just now. Null while it can.
   [[nodiscard]] const char* trouble() const { return watcher_.trouble(); }
   // How many tombstones and empty values were passed since the last call.
@@ -61,10 +64,13 @@ class Consumer {
   void check_for_doubt();
   // Returns whether every partition has finished.
   bool merge_into(RecordBatch& batch);
-  PartitionReader::Head offer_head(std::int32_t partition);
+  PartitionReader::Head offer_head(std::int32_t index);
   void finish_batch(RecordBatch& batch);
 
   const std::string topic_;
+  const std::size_t topic_partitions_;
+  const std::vector<std::int32_t> partitions_;  // Its own, as readers_ and merge_ count them.
+  const bool until_end_;
   const std::shared_ptr<Reporter> reporter_;
   const bool fetchers_need_waking_;
   Doorbell doorbell_;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <numeric>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -46,16 +45,19 @@ class KafkaSource final : public Source {
     std::vector<PartitionPlan> plans = restored_plans(positions, state);
     if (plans.empty()) plans = first_plans(probe, deadline, state);
     fit_to_topic(plans, state);
-    for (const std::int32_t partition : all_partitions(state)) {
+    const std::vector<std::int32_t> own = own_partitions(state, options_.shard);
+    for (const std::int32_t partition : own) {
       if (options_.until_end) plans[partition].stop_offset = state.bounds[partition].end;
       positions[stream_name(options_.topic, partition)] = plans[partition].bookmark.to_position();
     }
     consumer_ = std::make_unique<Consumer>(options_, state, plans, reporter_);
     note_status();
+    const std::string share = options_.shard.ranks > 1 ? fmt::format("{} of ", own.size()) : "";
     reporter_->log(
         LogLevel::kInfo,
-        fmt::format("reading Kafka topic '{}' (partitions: {}, lag: {}, librdkafka {})",
-                    options_.topic, plans.size(), lag().value_or(0), rd_kafka_version_str()));
+        fmt::format("reading Kafka topic '{}' (partitions: {}{}, lag: {}, librdkafka {})",
+                    options_.topic, share, plans.size(), lag().value_or(0),
+                    rd_kafka_version_str()));
   }
 
   bool read(RecordBatch& batch, milliseconds max_wait) override {
@@ -79,15 +81,15 @@ class KafkaSource final : public Source {
   [[nodiscard]] std::optional<std::int64_t> lag() const override {
     const std::scoped_lock lock(status_mutex_);
     if (lags_.empty()) return std::nullopt;
-    return std::reduce(lags_.begin(), lags_.end());
+    std::int64_t sum = 0;
+    for (const auto& [partition, lag] : lags_) sum += lag;
+    return sum;
   }
 
   [[nodiscard]] SourceStatus status() const override {
     SourceStatus status;
     const std::scoped_lock lock(status_mutex_);
-    for (std::int32_t partition = 0; std::cmp_less(partition, lags_.size()); ++partition) {
-      status.lag_by_partition[partition] = lags_[partition];
-    }
+    status.lag_by_partition.insert(lags_.begin(), lags_.end());
     if (trouble_ != nullptr) {
       status.problem = fmt::format("cannot reach Kafka topic '{}' at {}: {}", options_.topic,
                                    options_.servers, trouble_);
@@ -214,7 +216,7 @@ class KafkaSource final : public Source {
     }
     std::int64_t lost = 0;
     std::string example;
-    for (const std::int32_t partition : all_partitions(state)) {
+    for (const std::int32_t partition : own_partitions(state, options_.shard)) {
       Bookmark& bookmark = plans[partition].bookmark;
       bookmark.cluster_id = state.cluster_id;
       const std::int64_t begin = state.bounds[partition].begin;
@@ -262,7 +264,7 @@ class KafkaSource final : public Source {
 
   // What other threads may know of the consumer.
   mutable std::mutex status_mutex_;
-  std::vector<std::int64_t> lags_;
+  PartitionLags lags_;
   const char* trouble_ = nullptr;
 };
 

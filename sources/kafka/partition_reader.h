@@ -38,6 +38,7 @@ class PartitionReader {
   PartitionReader& operator=(const PartitionReader&) = delete;
   ~PartitionReader();
 
+  [[nodiscard]] std::int32_t partition() const { return partition_; }
   // Where fetching must start: at the last record read, if it is retained, to recognise the log.
   [[nodiscard]] std::int64_t fetch_offset() const;
 

@@ -100,4 +100,11 @@ std::vector<std::int32_t> all_partitions(const TopicState& state) {
   return partitions;
 }
 
+std::vector<std::int32_t> own_partitions(const TopicState& state, Shard shard) {
+  std::vector<std::int32_t> partitions = all_partitions(state);
+  std::erase_if(partitions,
+                [&](std::size_t partition) { return partition % shard.ranks != shard.rank; });
+  return partitions;
+}
+
 }  // namespace freshet::kafka

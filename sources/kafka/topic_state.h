@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/table/shard.h"
 #include "sources/kafka/client.h"
 
 namespace freshet::kafka {
@@ -49,5 +50,7 @@ FoundOffsets find_offsets(const Client& client, const std::string& topic,
 
 // 0, 1, ... for each partition of the topic.
 std::vector<std::int32_t> all_partitions(const TopicState& state);
+// Those of them that the shard reads: they are dealt to the ranks in turn.
+std::vector<std::int32_t> own_partitions(const TopicState& state, Shard shard);
 
 }  // namespace freshet::kafka
