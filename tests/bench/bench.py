@@ -6,6 +6,7 @@ import sys
 import deep
 import linear
 import predicting
+import ranks
 import sdca
 import tables
 from harness import BenchError
@@ -23,6 +24,8 @@ BENCHMARKS = {
     "sdca-liblinear": sdca.bench_liblinear,
     "fm-tensorflow": deep.bench_fm,
     "deepfm-tensorflow": deep.bench_deepfm,
+    "ranks-deepfm": ranks.bench_deepfm,
+    "ranks-memory": ranks.bench_memory,
     "table-memory": tables.bench_memory,
     "table-lookups": tables.bench_lookups,
 }
