@@ -47,10 +47,11 @@ void check_fit_for_team(const Settings& settings, std::size_t ranks) {
 
 std::optional<Checkpoint> open_latest_together(const std::string& model_dir, Team* team) {
   std::optional<Checkpoint> latest;
-  if (shard_of(team).leads()) latest = Checkpoint::open_latest(model_dir);
+  if (shard_of(team).leads()) latest = Checkpoint::open_latest(model_dir, shard_of(team));
   if (team == nullptr) return latest;
   const std::string name = team->broadcast(latest ? latest->prefix().filename().string() : "");
-  if (!latest && !name.empty()) latest = Checkpoint::open(std::filesystem::path(model_dir) / name);
+  if (!latest && !name.empty())
+    latest = Checkpoint::open(std::filesystem::path(model_dir) / name, team->shard());
   return latest;
 }
 

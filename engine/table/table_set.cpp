@@ -57,7 +57,8 @@ TableSet::TableSet(std::span<const TablePolicy> policies, std::vector<std::size_
     if (pooled_) pool_of_.push_back(&pools_.try_emplace(floats, floats, reclaimer_).first->second);
   }
   for (TablePolicy& policy : policies_) {
-    filters_.push_back(policy.bloom_keys != 0 ? std::make_unique<BloomFilter>(policy) : nullptr);
+    filters_.push_back(policy.bloom_keys != 0 ? std::make_unique<BloomFilter>(policy, shard_.ranks)
+                                              : nullptr);
     if (policy.steps_to_live == 0 || policy.steps_to_live > kMaxStep)
       policy.steps_to_live = kMaxStep;
     const bool fades = policy.l2_weight_threshold > 0;
