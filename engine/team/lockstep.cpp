@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // Larger batches cost a linear model accuracy, and smaller ones speed.
-constexpr std::size_t kLinearBatch = 256;
+constexpr std::size_t kLinearBatch = 32;
 constexpr auto kLinearBatchWait = 100ms;
 constexpr auto kRoundWait = 100ms;
 // A rank with a backlog is waited for, unless none of it has come for this long.
