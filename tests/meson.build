@@ -63,6 +63,9 @@ foreach suite, sources : {'unit': unit_sources, 'system': system_sources}
     env: {'RC_PARAMS': 'seed=1', 'FRESHET_PROGRAM': freshet.full_path()})
 endforeach
 
+if mpi.found()
+  subdir('job/ranks')
+endif
 subdir('host')
 subdir('bench')
 subdir('kafka')

@@ -91,7 +91,9 @@ def probe_undivided_work(data: Data) -> tuple[float, float]:
         config = WORK_DIR / "tiny.config"
         config.write_text(f"""{text}
             feature_configs {{ input_names: "count1" embedding_dim: 1 }}
-            train_config {{ optimizer_config {{ adagrad_optimizer {{}} }} }}
+            train_config {{ optimizer_config {{ adagrad_optimizer {{
+              learning_rate {{ constant_learning_rate {{ learning_rate: {deep.RATE} }} }}
+            }} }} }}
             model_config {{
               model_class: "FM" fm {{}}
               feature_groups {{ group_name: "wide" feature_names: "count1" wide_deep: WIDE }}

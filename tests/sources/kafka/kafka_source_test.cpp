@@ -79,6 +79,26 @@ TEST_F(KafkaSourceThreaded, ResumesInTheSameOrderWhateverTheTimes) {
   EXPECT_EQ(positions, unbroken.positions());
 }
 
+TEST_F(KafkaSourceThreaded, AShardReadsAndReportsOnlyItsOwnPartitions) {
+  fill(3, {{0, "a", 1}, {1, "b", 2}, {2, "c", 3}, {0, "d", 4}, {1, "e", 5}});
+  KafkaOptions options = bounded();
+  options.shard = {0, 2};
+  Reading even(options);
+  EXPECT_THAT(even.source().status().lag_by_partition, ElementsAre(Pair(0, 2), Pair(2, 1)));
+  EXPECT_THAT(even.take_all(), ElementsAre("a", "c", "d"));
+  EXPECT_FALSE(even.positions().contains("kafka:clicks:1"));
+
+  options.shard = {1, 2};
+  Reading odd(options, even.positions());
+  EXPECT_THAT(odd.take_all(), ElementsAre("b", "e"));
+  EXPECT_EQ(odd.offset(0), 2);
+
+  options.shard = {3, 4};
+  Reading none(options);
+  EXPECT_THAT(none.take_all(), IsEmpty());
+  EXPECT_THAT(none.positions(), IsEmpty());
+}
+
 TEST_F(KafkaSourceThreaded, AWildTimeDoesNotHoldItsPartitionBack) {
   fill(2, {{0, "a", 10}, {0, "c", 30}, {1, "wild", kYear2099Ms}, {1, "b", 20}});
   EXPECT_THAT(Reading(bounded()).take_all(), ElementsAre("wild", "a", "b", "c"));
