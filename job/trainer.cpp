@@ -285,7 +285,7 @@ void Trainer::end_save(const SaveResult& result) {
     for (const auto& sink : tally_.sinks()) sink->on_checkpoint(result.checkpoint);
   } else {
     unsaved_ = true;
-    log_(LogLevel::kError, result.failure);
+    if (shard_of(team_).leads()) log_(LogLevel::kError, result.failure);
   }
   publish();
   const std::scoped_lock lock(board_.mutex);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <csignal>
+
 #include "freshet/job.h"
 #include "sinks/bundle/model_dir.h"
 #include "tests/job/ranks/ranks.h"
@@ -206,6 +208,22 @@ TEST_F(RanksAgainstOne, AnyNumberOfRanksGoesOnWithAGrowingFile) {
     SCOPED_TRACE(ranks);
     expect_same_model(result(run_on(ranks, training("changing")), "changing"), alone);
   }
+}
+
+TEST_F(RanksAgainstOne, KillsAndStopsInsideAFileCountNoRecordTwice) {
+  config_ = network(kFm) + "data_config { num_epochs: 1000000000 }";
+  std::int64_t saved = 0;
+  for (const auto& [ranks, signal] : {std::pair{"4", SIGKILL}, {"3", SIGTERM}}) {
+    Words words = training("2");
+    words.insert(words.end(), {"--set", "train_config { save_checkpoints_steps: 17 }"});
+    Ranks running(ranks, words);
+    ASSERT_TRUE(eventually([&] { return saved_examples(dir_ / "2") > saved; }));
+    running.signal_rank(1, signal);
+    EXPECT_EQ(running.wait().status == 0, signal == SIGTERM);
+    saved = saved_examples(dir_ / "2");
+  }
+  config_ += fmt::format("train_config {{ num_steps: {} }}", saved / 101 + 10);
+  compare(expect_same_keys, {2});
 }
 
 TEST_F(RanksAgainstOne, APartFilledBatchOfOneProcessIsLearnedOnce) {
