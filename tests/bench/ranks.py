@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import shlex
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,10 +25,10 @@ from harness import (
     run_side,
 )
 
-MPIRUN = (
+MPIRUN = shlex.split(
     "mpirun --allow-run-as-root --oversubscribe --mca pml ob1 --mca btl self,vader "
     "--mca oob_tcp_if_include lo --mca btl_vader_single_copy_mechanism none"
-).split()
+)
 DEEPFM = f"deepfm {{ dnn {{ hidden_units: {deep.TOWER} use_bn: false }} l2_regularization: 0 }}"
 SPEED_TARGET = 1.6
 MEMORY_TARGET = 0.3
@@ -153,7 +154,7 @@ def bench_deepfm(options: argparse.Namespace) -> None:
     step = step_of(sorted(team, key=lambda run: run.seconds)[len(team) // 2], deep.BATCH)
     alone_per_sec = statistics.median(last_json(run)["examples_per_sec"] for run in alone)
     alone_ms = deep.BATCH / alone_per_sec * 1e3
-    print(f"  {'a step':<18}{alone_ms:.2f} ms and {step.secs * 1e3:.2f} ms; of this, for each rank:")
+    print(f"  {'a step':<18}{alone_ms:.2f} ms and {step.secs * 1e3:.2f} ms; for each rank:")
     for kind, calls in step.calls.items():
         print(
             f"    {kind:<16}{calls:.1f} calls, {step.sent[kind]:,.0f} bytes, "
