@@ -10,52 +10,132 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/features/exact_ids.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "engine/support/gather_inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace freshet::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
+using Vector = WordVector;
 
-// Writes a key for each `wanted` cell that is short text, and returns the cells that are long or
-// lists. Sorting the cells into bit masks first spares a mispredicted branch for each empty one.
-std::uint64_t hash_short_cells(const Cell* cells, const FeatureKey* blanks, std::uint64_t wanted,
-                               FeatureKey*& next) {
-  const hn::CappedTag<std::uint64_t, 4> tag;
-  const auto bits = [&](auto mask) HWY_ATTR {
-    std::uint64_t word = 0;
-    hn::StoreMaskBits(tag, mask, reinterpret_cast<std::uint8_t*>(&word));
-    return word;
+constexpr std::size_t kShortBytes = 16;
+
+HWY_INLINE Vector sizes_of(const Cell* cells) {
+  Vector addresses;
+  Vector sizes;
+  hn::LoadInterleaved2(Words(), reinterpret_cast<const std::uint64_t*>(cells), addresses, sizes);
+  return sizes;
+}
+
+// A bit for each of the first `count` cells whose size meets the test.
+template <class Test>
+HWY_INLINE std::uint64_t cells_where(const Cell* cells, std::size_t count, Test test) {
+  std::uint64_t bits = 0;
+  for (std::size_t at = 0; at < count; at += hn::Lanes(Words())) {
+    bits |= bits_of_mask(Words(), test(sizes_of(cells + at))) << at;
+  }
+  return bits;
+}
+
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+
+// exact_key() of short_fingerprint(), for texts that are given as two words with zeros behind. The
+// three ranges of sizes share their multiplications.
+HWY_INLINE Vector short_keys(Vector low, Vector high, Vector size) {
+  const auto mix = [](Vector value) HWY_ATTR { return value ^ hn::ShiftRight<47>(value); };
+  const auto tiny = size < all_words(4);
+  const auto small = size < all_words(8);
+  const Vector bits = hn::ShiftLeft<3>(size);
+  const auto byte_at = [&](Vector bit) HWY_ATTR { return (low >> bit) & all_words(0xFF); };
+  const Vector factor =
+      hn::IfThenElse(tiny, all_words(kThirdPrime), all_words(kThirdPrime) + size + size);
+  const Vector head = low + all_words(kThirdPrime);
+  // Shifts of 64 and more give 0.
+  const Vector tail = (low >> (bits - all_words(64))) | (high << (all_words(128) - bits));
+
+  const Vector tiny_left = (low & all_words(0xFF)) +
+                           hn::ShiftLeft<8>(byte_at(hn::ShiftLeft<3>(hn::ShiftRight<1>(size))));
+  const Vector tiny_right = size + hn::ShiftLeft<2>(byte_at(bits - all_words(8)));
+  const Vector first = hn::IfThenElse(tiny, tiny_left, hn::RotateRight<37>(tail)) * factor;
+  const Vector second = hn::IfThenElse(tiny, tiny_right, hn::RotateRight<25>(head) + tail) *
+                        hn::IfThenElse(tiny, all_words(kFirstPrime), factor);
+  const Vector left =
+      hn::IfThenElse(small, size + hn::ShiftLeft<3>(low & all_words(0xFFFFFFFF)), first + head);
+  const Vector right = hn::IfThenElse(small, low >> (bits - all_words(32)), second);
+  const Vector folded = (right ^ mix((left ^ right) * factor)) * factor;
+  const Vector hash = mix(hn::IfThenElse(tiny, first ^ second, folded)) * factor;
+  const Vector sum = (hash & all_words(kExactModulus)) + hn::ShiftRight<63>(hash);
+  return hn::Min(sum, sum - all_words(kExactModulus));
+}
+
+// AVX-512 can load part of a vector without touching the rest, and multiply words.
+HWY_INLINE void hash_cells(const Cell* cells, const std::uint64_t* blanks, std::uint64_t chosen,
+                           FeatureKey* key) {
+  const Words tag;
+  const hn::Full128<std::uint8_t> bytes;
+  const auto text = [&](const Cell& cell) HWY_ATTR {
+    // Of a list, the low half of the size is the number of its items, and those are readable too.
+    const auto size = static_cast<std::uint32_t>(cell.text().size());
+    return hn::MaskedLoad(hn::FirstN(bytes, std::min<std::uint32_t>(size, kShortBytes)), bytes,
+                          reinterpret_cast<const std::uint8_t*>(cell.text().data()));
   };
-  std::uint64_t empty = 0;
-  std::uint64_t eight = 0;
-  for (std::size_t at = 0; at < std::bit_width(wanted); at += hn::Lanes(tag)) {
-    hn::Vec<decltype(tag)> addresses;
-    hn::Vec<decltype(tag)> sizes;
-    hn::LoadInterleaved2(tag, reinterpret_cast<const std::uint64_t*>(cells + at), addresses, sizes);
-    empty |= bits(sizes == hn::Zero(tag)) << at;
-    eight |= bits(sizes == hn::Set(tag, 8)) << at;
+  for (; chosen != 0; chosen >>= 8, cells += 8, blanks += 8) {
+    const std::uint64_t part = chosen & 0xFF;
+    if (part == 0) continue;
+    const auto mask = hn::LoadMaskBits(tag, reinterpret_cast<const std::uint8_t*>(&part));
+    // Highway compresses whole words through a table, and their halves in one instruction.
+    const auto compress = [&](Vector words) HWY_ATTR {
+      const hn::Repartition<std::uint32_t, Words> halves;
+      const auto kept = hn::MaskFromVec(hn::BitCast(halves, hn::VecFromMask(tag, mask)));
+      return hn::BitCast(tag, hn::Compress(hn::BitCast(halves, words), kept));
+    };
+    Vector low;
+    Vector high;
+    split_pairs(
+        tag,
+        [&](std::size_t i)
+            HWY_ATTR { return hn::BitCast(hn::Full128<std::uint64_t>(), text(cells[i])); },
+        low, high);
+    const Vector keys = short_keys(low, high, sizes_of(cells));
+    hn::StoreInterleaved2(compress(keys), compress(hn::LoadU(tag, blanks)), tag, &key->key);
+    key += std::popcount(part);
   }
+}
 
-  FeatureKey* key = next;
-  std::uint64_t left = 0;
-  // A 32-bit id in hex. The size as a constant saves a third of the work.
-  for (std::uint64_t rest = wanted & eight; rest != 0; rest &= rest - 1) {
-    const auto at = static_cast<std::size_t>(std::countr_zero(rest));
-    *key = blanks[at];
-    key++->key = exact_key(fingerprint({cells[at].text().data(), 8}));
-  }
-  for (std::uint64_t rest = wanted & ~eight & ~empty; rest != 0; rest &= rest - 1) {
-    const auto at = static_cast<std::size_t>(std::countr_zero(rest));
-    if (std::uint64_t hash = 0; short_fingerprint(cells[at].text(), hash)) [[likely]] {
-      *key = blanks[at];
-      key++->key = exact_key(hash);
-    } else {
-      left |= 1ULL << at;
+#else
+
+// Sorting the cells by size first spares most mispredicted branches.
+HWY_INLINE void hash_cells(const Cell* cells, const std::uint64_t* blanks, std::uint64_t chosen,
+                           FeatureKey* keys) {
+  const auto hash_each = [&](std::uint64_t rest, auto text_of) HWY_ATTR {
+    for (; rest != 0; rest &= rest - 1) {
+      const auto at = static_cast<std::size_t>(std::countr_zero(rest));
+      keys[std::popcount(chosen & ((1ULL << at) - 1))] = std::bit_cast<FeatureKey>(
+          std::array{exact_key(fingerprint(text_of(cells[at]))), blanks[at]});
     }
-  }
-  next = key;
+  };
+  const std::uint64_t eight = cells_where(
+      cells, std::bit_width(chosen), [](Vector size) HWY_ATTR { return size == all_words(8); });
+  // A 32-bit id in hex. The size as a constant saves a third of the work.
+  hash_each(chosen & eight,
+            [](const Cell& cell) { return std::string_view(cell.text().data(), 8); });
+  hash_each(chosen & ~eight, [](const Cell& cell) { return cell.text(); });
+}
+
+#endif
+
+// Writes a key for each `wanted` cell that is short text, in order, and returns the cells that are
+// long or lists.
+std::uint64_t hash_short_cells(const Cell* cells, const std::uint64_t* blanks, std::uint64_t wanted,
+                               FeatureKey*& next) {
+  const std::size_t count = std::bit_width(wanted);
+  wanted &= cells_where(cells, count, [](Vector size) HWY_ATTR { return size != all_words(0); });
+  const std::uint64_t left = wanted & cells_where(cells, count, [](Vector size) HWY_ATTR {
+                               return all_words(kShortBytes) < size;
+                             });
+  hash_cells(cells, blanks, wanted & ~left, next);
+  next += std::popcount(wanted & ~left);
   return left;
 }
 
@@ -82,7 +162,8 @@ class ExactIds final : public Feature {
           groups_, [&](const Group& one) { return one.first == first && (one.wanted & bit) == 0; });
       if (group == groups_.end()) group = groups_.insert(group, {first});
       group->wanted |= bit;
-      group->blanks[field - first] = {0, 1, feature->table, 1};
+      group->blanks[field - first] =
+          std::bit_cast<std::array<std::uint64_t, 2>>(FeatureKey{0, 1, feature->table, 1})[1];
     }
   }
 
@@ -95,7 +176,9 @@ class ExactIds final : public Feature {
       for (; left != 0; left &= left - 1) {
         const auto at = static_cast<FieldId>(std::countr_zero(left));
         const std::string_view text = Column(data_, group.first + at).single(row);
-        if (!text.empty()) *key++ = {exact_key(fingerprint(text)), 1, group.blanks[at].table, 1};
+        if (text.empty()) continue;
+        *key++ =
+            std::bit_cast<FeatureKey>(std::array{exact_key(fingerprint(text)), group.blanks[at]});
       }
     }
     out.keys.truncate(out.keys.size() - static_cast<std::size_t>(room_end - key));
@@ -108,7 +191,7 @@ class ExactIds final : public Feature {
   struct Group {
     FieldId first;
     std::uint64_t wanted = 0;
-    std::array<FeatureKey, kGroupFields> blanks{};
+    std::array<std::uint64_t, kGroupFields> blanks{};  // The second word of each one's FeatureKey.
   };
 
   const DataSettings& data_;

@@ -25,6 +25,9 @@ inline bool is_usable_value(float value) { return std::abs(value) <= kMaxFeature
 // The keys of a run of examples, back to back. It keeps its memory.
 class KeyBuffer {
  public:
+  // Vector code may read or write this many keys past the last.
+  static constexpr std::size_t kSpareKeys = 16;
+
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::span<const FeatureKey> all() const { return {storage_.data(), size_}; }
   [[nodiscard]] std::span<FeatureKey> from(std::size_t begin) {
@@ -34,7 +37,7 @@ class KeyBuffer {
 
   void begin_example() {
     limit_ = size_ + kMaxKeysPerExample;
-    room_ = std::min(limit_, storage_.size());
+    set_room();
   }
   // Readies the memory of the next example, taking it to be as long as this one.
   void end_example() const {
@@ -54,7 +57,8 @@ class KeyBuffer {
   }
   // Whole examples.
   void append(std::span<const FeatureKey> keys) {
-    if (storage_.size() < size_ + keys.size()) storage_.resize(2 * (size_ + keys.size()));
+    const std::size_t needed = size_ + keys.size() + kSpareKeys;
+    if (storage_.size() < needed) storage_.resize(2 * needed);
     std::ranges::copy(keys, storage_.data() + size_);
     size_ += keys.size();
   }
@@ -65,11 +69,12 @@ class KeyBuffer {
  private:
   [[gnu::noinline]] void grow(std::size_t size) {
     if (size > limit_) reject_too_many_keys();
-    storage_.resize(2 * size);
-    room_ = std::min(limit_, storage_.size());
+    storage_.resize(2 * size + kSpareKeys);
+    set_room();
   }
+  void set_room() { room_ = std::min(limit_, storage_.size() - kSpareKeys); }
 
-  std::vector<FeatureKey> storage_;
+  std::vector<FeatureKey> storage_ = std::vector<FeatureKey>(kSpareKeys);
   std::size_t size_ = 0;
   std::size_t limit_ = 0;
   std::size_t room_ = 0;  // Within both the limit and the storage.

@@ -13,6 +13,7 @@ namespace freshet::HWY_NAMESPACE {
 namespace {
 
 constexpr std::size_t kLead = 1024;  // The next records follow in memory, fresh from another core.
+constexpr int kCellsAtOnce = 10;
 
 std::size_t scan(std::string_view line, char separator, std::span<Cell> cells) {
   Cell* out = cells.data();
@@ -23,11 +24,21 @@ std::size_t scan(std::string_view line, char separator, std::span<Cell> cells) {
     const auto left = static_cast<std::size_t>(line.end() - block);
     const std::uint64_t inside = left < kBlock ? (1ULL << left) - 1 : ~0ULL;
     if ((bits_of(block, '"', '\n', '\r') & inside) != 0 || out > last_start) return 0;
-    for (std::uint64_t bits = bits_of(block, separator) & inside; bits != 0; bits &= bits - 1) {
-      const char* end = block + std::countr_zero(bits);
-      *out++ = Cell(std::string_view(begin, end));
-      begin = end + 1;
+    std::uint64_t bits = bits_of(block, separator) & inside;
+    Cell* const block_end = out + std::popcount(bits);
+    const char* const next_begin = bits != 0 ? block + std::bit_width(bits) : begin;
+    // A fixed number at a time, so that few branches are mispredicted. The spare ones are
+    // overwritten.
+    for (; out < block_end; out += kCellsAtOnce) {
+#pragma GCC unroll kCellsAtOnce
+      for (int i = 0; i < kCellsAtOnce; ++i, bits &= bits - 1) {
+        const char* end = block + std::countr_zero(bits);
+        out[i] = Cell(std::string_view(begin, static_cast<std::size_t>(end - begin)));
+        begin = end + 1;
+      }
     }
+    out = block_end;
+    begin = next_begin;
   }
   *out++ = Cell(std::string_view(begin, line.end()));
   return static_cast<std::size_t>(out - cells.data());

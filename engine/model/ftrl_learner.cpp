@@ -1,13 +1,13 @@
 #include "engine/model/ftrl_learner.h"
 
 #include <cstring>
-
-#include "engine/table/table_walk.h"
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/model/ftrl_learner.cpp"
 #include <hwy/foreach_target.h>
 
+#include "engine/model/example_rows_inl.h"
 #include "optim/ftrl_inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -19,68 +19,56 @@ using Floats = hn::CappedTag<float, 8>;
 using Vector = hn::Vec<Floats>;
 constexpr std::size_t kLanes = hn::MaxLanes(Floats());
 
-// Turns rows into a vector for each of their parts. Each row is one 16-byte load.
-template <class D>
-HWY_INLINE void load_rows(D tag, float* const* rows, hn::Vec<D>& w, hn::Vec<D>& n, hn::Vec<D>& z) {
-  if constexpr (kLanes == 1) {
-    w = hn::Set(tag, rows[0][kWeight]);
-    n = hn::Set(tag, rows[0][kAccumulator]);
-    z = hn::Set(tag, rows[0][kLinear]);
-  } else {
-    const auto load = [&](std::size_t i) HWY_ATTR {
-      const hn::CappedTag<float, 4> quad;
-      if constexpr (kLanes == 8) {
-        return Combine(tag, hn::LoadU(quad, rows[i + 4] - 1), hn::LoadU(quad, rows[i] - 1));
-      } else {
-        return hn::LoadU(tag, rows[i] - 1);
-      }
-    };
-    const auto first = load(0);
-    const auto second = load(1);
-    const auto third = load(2);
-    const auto fourth = load(3);
-    w = InterleaveUpper(tag, InterleaveLower(tag, first, third),
-                        InterleaveLower(tag, second, fourth));
-    const auto odd = InterleaveUpper(tag, first, third);
-    const auto even = InterleaveUpper(tag, second, fourth);
-    n = InterleaveLower(tag, odd, even);
-    z = InterleaveUpper(tag, odd, even);
-  }
-}
+using Counts = hn::RebindToUnsigned<Floats>;
 
-HWY_INLINE void store_rows(float* const* rows, Vector w, Vector n, Vector z) {
-  std::array<float, kLanes> weights;
-  std::array<float, 2 * kLanes> slots;
-  hn::StoreU(w, Floats(), weights.data());
-  hn::StoreInterleaved2(n, z, Floats(), slots.data());
-#pragma GCC unroll 8
-  for (std::size_t i = 0; i < kLanes; ++i) {
-    float* row = rows[i];
-    std::memcpy(row + kAccumulator, &slots[2 * i], 2 * sizeof(float));
-    store_shared(row[kWeight], weights[i]);
-  }
-}
-
-// Each row's gradient is `factor` times its value. idle() is called while the arithmetic runs.
-template <class Rule, class Idle>
-HWY_INLINE void update_rows(const Rule& rule, float* const* rows, const float* values,
-                            std::size_t count, float factor, Dither dither, Idle idle) {
-  const Floats tag;
+// The last 16 bytes of some entries, with a vector for each of their parts.
+struct Rows {
+  Vector counts;  // As bits.
   Vector w;
   Vector n;
   Vector z;
-  for (std::size_t at = 0; at < count; at += kLanes) {
-    load_rows(tag, rows + at, w, n, z);
-    rule.step(hn::Set(tag, factor) * hn::LoadU(tag, values + at), w, n, z, dither);
-    idle();
-    store_rows(rows + at, w, n, z);
+};
+
+template <class D>
+HWY_INLINE Rows load_rows(D tag, float* const* rows) {
+  if constexpr (hn::MaxLanes(D()) == 1) {
+    const auto part = [&](int at) HWY_ATTR { return hn::LoadU(tag, rows[0] + at); };
+    return {part(-1), part(kWeight), part(kAccumulator), part(kLinear)};
+  } else {
+    const auto load = [&](std::size_t first) HWY_ATTR {
+      return side_by_side(
+          tag,
+          [&](std::size_t i) HWY_ATTR { return hn::LoadU(hn::CappedTag<float, 4>(), rows[i] - 1); },
+          first, 4);
+    };
+    const std::array<hn::Vec<D>, 4> loaded{load(0), load(1), load(2), load(3)};
+    const auto even_low = InterleaveLower(tag, loaded[0], loaded[2]);
+    const auto odd_low = InterleaveLower(tag, loaded[1], loaded[3]);
+    const auto even_high = InterleaveUpper(tag, loaded[0], loaded[2]);
+    const auto odd_high = InterleaveUpper(tag, loaded[1], loaded[3]);
+    return {InterleaveLower(tag, even_low, odd_low), InterleaveUpper(tag, even_low, odd_low),
+            InterleaveLower(tag, even_high, odd_high), InterleaveUpper(tag, even_high, odd_high)};
   }
 }
 
-void apply_gradients(const FtrlLearner& learner, float* const* rows, const float* gradients,
-                     std::size_t count) {
-  update_rows(FtrlRule<Floats>(learner.params()), rows, gradients, count, 1,
-              Dither(learner.examples), [] {});
+// Writes the rows from `at` on, and with them what the lists say that their entries are owed.
+HWY_INLINE void store_rows(const RowLists::View& lists, std::size_t at, const Rows& rows) {
+  const auto occurrences = hn::LoadU(Counts(), lists.occurrences + at);
+  const auto counts =
+      hn::Min(hn::BitCast(Counts(), rows.counts), hn::Not(occurrences)) + occurrences;
+  std::array<std::uint64_t, kLanes> fronts;
+  std::array<std::uint64_t, kLanes> backs;
+  hn::StoreInterleaved2(hn::BitCast(Floats(), counts), rows.w, Floats(),
+                        reinterpret_cast<float*>(fronts.data()));
+  hn::StoreInterleaved2(rows.n, rows.z, Floats(), reinterpret_cast<float*>(backs.data()));
+  keep_in_memory(fronts, backs);
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < kLanes; ++i) {
+    float* row = lists.rows[at + i];
+    store_shared(*reinterpret_cast<std::uint64_t*>(row - 1), fronts[i]);
+    std::memcpy(row + kAccumulator, &backs[i], sizeof(backs[i]));
+    Entry::of_inline_row(row).store_stamp(lists.stamps[at + i]);
+  }
 }
 
 template <bool kSquareRoot>
@@ -90,34 +78,32 @@ void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
   const ModelSettings& settings = learner.settings;
   FtrlRule<Floats, kSquareRoot> rule(learner.params());
   const bool scheduled = settings.scheduled_ftrl.has_value();
-  TableWalk walk(learner.tables, batch.features.keys.all(), learner.padding.values.data());
-  float** rows = learner.rows.data();
-  float* values = learner.values.data();
+  ExampleRows walk(learner.tables, batch, steps, learner.memory, learner.padding.values.data(),
+                   settings.bias ? learner.bias.values.data() : nullptr);
+  learner.loaded.resize(std::max(learner.loaded.size(), 4 * learner.memory.lists[0].rows.size()));
+  Rows* const loaded = reinterpret_cast<Rows*>(learner.loaded.data());
   for (std::size_t i = 0; i < scores.size(); ++i) {
     const Example& example = batch.examples[i];
-    __builtin_prefetch(batch.examples.data() +
-                       std::min(i + 4, scores.size()));  // Another core wrote them.
-    learner.tables.advance_to(steps[i]);
-    std::size_t count = walk.touch_until(example.keys_end, rows, values);
-    if (settings.bias) {
-      rows[count] = learner.bias.values.data();
-      values[count++] = 1;
-    }
-    std::fill_n(rows + count, kLanes, learner.padding.values.data());
-    std::fill_n(values + count, kLanes, 0.0F);
+    walk.next();
+    const RowLists::View lists = walk.lists();
+    const std::size_t count = walk.count();
 
-    Vector w;
-    Vector n;
-    Vector z;
     Vector terms = hn::Zero(tag);
     for (std::size_t at = 0; at < count; at += kLanes) {
-      load_rows(tag, rows + at, w, n, z);
-      terms = terms + w * hn::LoadU(tag, values + at);
+      const Rows rows = loaded[at / kLanes] = load_rows(tag, lists.rows + at);
+      terms = terms + rows.w * hn::LoadU(tag, lists.values + at);
     }
     scores[i] = score(settings.loss, hn::GetLane(hn::SumOfLanes(tag, terms)), example.label);
+    walk.look_ahead();
 
-    update_rows(rule, rows, values, count, bounded_float(scores[i].gradient * example.weight),
-                Dither(learner.examples), [&]() HWY_ATTR { walk.prefetch_more(); });
+    const Dither dither(learner.examples);
+    const Vector gradient = hn::Set(tag, bounded_float(scores[i].gradient * example.weight));
+    for (std::size_t at = 0; at < count; at += kLanes) {
+      Rows rows = loaded[at / kLanes];
+      rule.step(gradient * hn::LoadU(tag, lists.values + at), rows.w, rows.n, rows.z, dither);
+      walk.prefetch_more();
+      store_rows(lists, at, rows);
+    }
     learner.tables.enforce_limits();
     ++learner.examples;
     if (scheduled && learner.examples % learner.batch_size == 0) [[unlikely]]
@@ -138,10 +124,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace freshet {
 
-HWY_EXPORT(apply_gradients);
 HWY_EXPORT(learn_batch);
-
-constexpr std::size_t kBiasAndPadding = 16;
 
 FtrlParams FtrlLearner::params() const {
   const auto& scheduled = settings.scheduled_ftrl;
@@ -151,45 +134,7 @@ FtrlParams FtrlLearner::params() const {
 
 void FtrlLearner::learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
                         std::span<Score> scores) {
-  const std::size_t most =
-      std::min(batch.features.keys.size(), kMaxKeysPerExample) + kBiasAndPadding;
-  if (rows.size() < most) {
-    rows.resize(most);
-    values.resize(most);
-  }
   HWY_DYNAMIC_DISPATCH(learn_batch)(*this, batch, steps, scores);
-}
-
-void FtrlLearner::learn_together(LinearExchange& exchange, const ExampleBatch& batch,
-                                 std::uint64_t step, std::span<Score> scores) {
-  exchange.fetch(batch, step);
-  std::array<double, 2> totals{0, static_cast<double>(scores.size())};
-  auto& [bias_gradient, all_examples] = totals;
-  for (std::size_t i = 0; i < scores.size(); ++i) {
-    float margin = bias.values[kWeight];
-    exchange.for_keys(
-        i, [&](const float* row, float value, float*) { margin += row[kWeight] * value; });
-    scores[i] = score(settings.loss, margin, batch.examples[i].label);
-    const double gradient = scores[i].gradient * batch.examples[i].weight;
-    exchange.for_keys(i, [&](const float*, float value, float* sum) {
-      *sum += LinearExchange::bounded(gradient * value);
-    });
-    bias_gradient += gradient;
-  }
-  const LinearExchange::Updates& updates = exchange.push();
-  HWY_DYNAMIC_DISPATCH(apply_gradients)
-  (*this, updates.rows.data(), updates.gradients.data(), updates.count);
-
-  exchange.team().sum(totals);
-  if (settings.bias) {
-    rows.assign(kBiasAndPadding, padding.values.data());
-    values.assign(kBiasAndPadding, 0);
-    rows.front() = bias.values.data();
-    values.front() = bounded_float(bias_gradient);
-    HWY_DYNAMIC_DISPATCH(apply_gradients)(*this, rows.data(), values.data(), 1);
-  }
-  tables.enforce_limits();
-  examples += static_cast<std::uint64_t>(all_examples);
 }
 
 }  // namespace freshet

@@ -15,16 +15,14 @@ constexpr const char* kExamplesTensor = "freshet/scheduled_examples";
 
 class FtrlModel final : public Model {
  public:
-  FtrlModel(const Settings& settings, Team* team)
+  FtrlModel(const Settings& settings, Shard shard)
       : settings_(settings.model),
         tables_(make_tables(
-            settings, shard_of(team),
-            std::vector<std::size_t>(settings.tables.size(), kFtrlRowFloats),
+            settings, shard, std::vector<std::size_t>(settings.tables.size(), kFtrlRowFloats),
             [this](TableId, std::uint64_t, float* row) { initialize(row); },
             [](TableId, const float* row) { return sum_of_squares(row + kWeight, 1); })),
         learner_{settings_, tables_, bias_, settings.data.batch_size} {
     initialize(bias_.values.data());
-    if (team != nullptr) exchange_.emplace(*team, tables_, learner_.padding.values.data(), 1, 1);
   }
 
   TableSet& tables() override { return tables_; }
@@ -34,7 +32,6 @@ class FtrlModel final : public Model {
 
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores) override {
-    if (exchange_) return learner_.learn_together(*exchange_, batch, steps.back(), scores);
     learner_.learn(batch, steps, scores);
   }
 
@@ -74,13 +71,12 @@ class FtrlModel final : public Model {
   TableSet tables_;
   alignas(64) LoneFtrlRow bias_;
   alignas(64) FtrlLearner learner_;
-  std::optional<LinearExchange> exchange_;
 };
 
 }  // namespace
 
-std::unique_ptr<Model> make_ftrl_model(const Settings& settings, Team* team) {
-  return std::make_unique<FtrlModel>(settings, team);
+std::unique_ptr<Model> make_ftrl_model(const Settings& settings, Shard shard) {
+  return std::make_unique<FtrlModel>(settings, shard);
 }
 
 Tensors ftrl_tensors(const FtrlRow& bias, std::uint64_t examples) {

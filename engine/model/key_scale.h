@@ -23,14 +23,6 @@ inline float scaled_value(const float* row, float value) {
   return std::clamp(value / load_shared(row[kKeyScale]), -kMaxScaledValue, kMaxScaledValue);
 }
 
-// Likewise.
-inline void add_to_margins(const float* row, float value, PerLane<float>& margins) {
-  const float scaled = scaled_value(row, value);
-  for (std::size_t lane = 0; lane < kLaneCount; ++lane) {
-    margins[lane] += load_shared(row[kLaneWeights + lane]) * scaled;
-  }
-}
-
 // Whether scale_and_observe() would change neither the value nor the row, as for any id.
 inline bool is_plain(const float* row, float value) {
   return std::abs(value) <= kMaxScaledValue &&

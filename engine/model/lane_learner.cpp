@@ -3,13 +3,12 @@
 #include <cstring>
 
 #include "engine/model/key_scale.h"
-#include "engine/table/table_walk.h"
-#include "engine/team/parcel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/model/lane_learner.cpp"
 #include <hwy/foreach_target.h>
 
+#include "engine/model/example_rows_inl.h"
 #include "optim/rounding_inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -27,23 +26,8 @@ constexpr std::size_t kKeysAtOnce = hn::MaxLanes(Keys()) / kLanesAtOnce;
 // The square of a smaller gradient could be a denormal, which is slow.
 constexpr float kMinGradient = 1e-18F;
 
-constexpr std::size_t kExamplesAhead = 4;
-
-// Joins of_key(first), of_key(first + 1) and so on into one vector.
-template <class D, class OfKey>
-HWY_INLINE hn::Vec<D> side_by_side(D tag, std::size_t first, OfKey of_key) {
-  constexpr std::size_t kKeys = hn::MaxLanes(D()) / kLanesAtOnce;
-  if constexpr (kKeys == 1) {
-    return of_key(first);
-  } else {
-    const hn::Half<D> half;
-    return Combine(tag, side_by_side(half, first + kKeys / 2, of_key),
-                   side_by_side(half, first, of_key));
-  }
-}
-
 HWY_INLINE hn::Vec<Keys> for_all_keys(const float* lanes) {
-  return side_by_side(Keys(), 0, [&](std::size_t) HWY_ATTR { return hn::LoadU(OneKey(), lanes); });
+  return side_by_side(Keys(), [&](std::size_t) HWY_ATTR { return hn::LoadU(OneKey(), lanes); });
 }
 
 // Scales the values on the way.
@@ -68,34 +52,38 @@ HWY_INLINE PerLane<float> sum_margins(float* const* rows, float* values, std::si
 // Without L1, FTRL-Proximal needs no z:
 //   n' = n + g^2
 //   w' = w - rate g / (beta + sqrt(n'))
-// gradients_at(key, lane) is the vector for the keys and lanes from those on. idle() is called
-// while the arithmetic runs.
-template <class GradientsAt, class Idle>
-HWY_INLINE void update_rows(float* const* rows, std::size_t count, const LaneHead& head,
-                            GradientsAt gradients_at, Idle idle) {
+HWY_INLINE void update_rows(ExampleRows& walk, const LaneHead& head,
+                            const PerLane<float>& gradients) {
+  float* const* rows = walk.lists().rows;
+  const float* values = walk.lists().values;
+  const std::size_t count = walk.count();
   const float step_unit = head.labels().step_unit();
   const Dither dither(head.noise());
   static constexpr PerLane<float> kRates{lane_rate(0), lane_rate(1), lane_rate(2), lane_rate(3)};
   const Keys tag;
   for (std::size_t lane = 0; lane < kLaneCount; lane += kLanesAtOnce) {
+    const auto gradient = for_all_keys(&gradients[lane]);
     const auto rate = for_all_keys(&kRates[lane]) * hn::Set(tag, -step_unit);
     for (std::size_t at = 0; at < count; at += kKeysAtOnce) {
       const auto load = [&](std::size_t part) HWY_ATTR {
-        return side_by_side(tag, at, [&](std::size_t i) HWY_ATTR {
-          return hn::LoadU(OneKey(), rows[i] + part + lane);
-        });
+        return side_by_side(
+            tag, [&](std::size_t i) HWY_ATTR { return hn::LoadU(OneKey(), rows[i] + part + lane); },
+            at);
       };
-      auto g = gradients_at(at, lane);
+      auto g = gradient *
+               side_by_side(
+                   tag, [&](std::size_t i) HWY_ATTR { return hn::Set(OneKey(), values[i]); }, at);
       g = hn::IfThenZeroElse(hn::Abs(g) < hn::Set(tag, kMinGradient), g);
       const auto n = load(kLaneAccumulators) + g * g;
       const auto w =
           dither.add(load(kLaneWeights), rate * (g / (hn::Set(tag, kLaneBeta) + hn::Sqrt(n))));
-      idle();
+      walk.prefetch_more();
 
       HWY_ALIGN std::array<float, hn::MaxLanes(Keys())> weights;
       HWY_ALIGN std::array<float, hn::MaxLanes(Keys())> accumulators;
       hn::Store(w, tag, weights.data());
       hn::Store(n, tag, accumulators.data());
+      keep_in_memory(weights, accumulators);
 #pragma GCC unroll 4
       for (std::size_t i = 0; i < kKeysAtOnce; ++i) {
         float* row = rows[at + i] + lane;
@@ -110,42 +98,21 @@ HWY_INLINE void update_rows(float* const* rows, std::size_t count, const LaneHea
   }
 }
 
-void apply_lane_gradients(const LaneHead& head, float* const* rows, const float* gradients,
-                          std::size_t count) {
-  const auto gradients_at = [&](std::size_t at, std::size_t lane) HWY_ATTR {
-    return hn::LoadU(Keys(), gradients + at * kLaneCount + lane);
-  };
-  update_rows(rows, count, head, gradients_at, [] {});
-}
-
 void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
                  std::span<const std::uint64_t> steps, std::span<Score> scores) {
-  TableWalk walk(learner.tables, batch.features.keys.all(), learner.padding.data());
+  ExampleRows walk(learner.tables, batch, steps, learner.memory, learner.padding.values.data(),
+                   learner.bias);
   LaneHead& head = learner.head;
-  float** rows = learner.rows.data();
-  float* values = learner.values.data();
   for (std::size_t i = 0; i < scores.size(); ++i) {
     const Example& example = batch.examples[i];
-    // Another core wrote them.
-    if (i + kExamplesAhead < scores.size()) __builtin_prefetch(&example + kExamplesAhead);
-    learner.tables.advance_to(steps[i]);
-    std::size_t count = walk.touch_until(example.keys_end, rows, values);
-    if (learner.bias != nullptr) {
-      rows[count] = learner.bias;
-      values[count++] = 1;
-    }
-    std::fill_n(rows + count, kKeysAtOnce, learner.padding.data());
-    std::fill_n(values + count, kKeysAtOnce, 0.0F);
-
-    const PerLane<float> margins = sum_margins(rows, values, count);
+    walk.next();
+    walk.renew_entries();
+    const PerLane<float> margins =
+        sum_margins(walk.lists().rows, walk.lists().values, walk.count());
     scores[i] = head.score(margins, example.label);
     const PerLane<float> gradients = head.learn(margins, example);
-    const auto gradients_at = [&](std::size_t at, std::size_t lane) HWY_ATTR {
-      return for_all_keys(&gradients[lane]) *
-             side_by_side(Keys(), at,
-                          [&](std::size_t key) HWY_ATTR { return hn::Set(OneKey(), values[key]); });
-    };
-    update_rows(rows, count, head, gradients_at, [&]() HWY_ATTR { walk.prefetch_more(); });
+    walk.look_ahead();
+    update_rows(walk, head, gradients);
     learner.tables.enforce_limits();
   }
 }
@@ -157,77 +124,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace freshet {
 
-HWY_EXPORT(apply_lane_gradients);
 HWY_EXPORT(learn_lanes);
-
-namespace {
-
-constexpr std::size_t kBiasAndPadding = 8;
-
-// What the head needs of an example.
-struct Scored {
-  PerLane<float> margins;
-  Example example;
-};
-
-}  // namespace
 
 void LaneLearner::learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
                         std::span<Score> scores) {
-  const std::size_t most =
-      std::min(batch.features.keys.size(), kMaxKeysPerExample) + kBiasAndPadding;
-  if (rows.size() < most) {
-    rows.resize(most);
-    values.resize(most);
-  }
   HWY_DYNAMIC_DISPATCH(learn_lanes)(*this, batch, steps, scores);
-}
-
-// Every rank has a head, and runs it over the whole batch.
-void LaneLearner::learn_together(LinearExchange& exchange, const ExampleBatch& batch,
-                                 std::uint64_t step, std::span<Score> scores) {
-  exchange.fetch(batch, step);
-  ParcelWriter own;
-  for (std::size_t i = 0; i < scores.size(); ++i) {
-    PerLane<float> margins{};
-    if (bias != nullptr) add_to_margins(bias, 1, margins);
-    exchange.for_keys(
-        i, [&](const float* row, float value, float*) { add_to_margins(row, value, margins); });
-    own.put(Scored{margins, batch.examples[i]});
-  }
-
-  values.assign(kBiasAndPadding * kLaneCount, 0);  // The bias's gradients.
-  const std::vector<std::string> parts = exchange.team().gather_all(own.bytes());
-  for (std::size_t rank = 0; rank < parts.size(); ++rank) {
-    const bool is_own = rank == exchange.team().shard().rank;
-    ParcelReader part(parts[rank]);
-    for (std::size_t i = 0; !part.empty(); ++i) {
-      const auto [margins, example] = part.take<Scored>();
-      if (is_own) scores[i] = head.score(margins, example.label);
-      const PerLane<float> gradients = head.learn(margins, example);
-      const auto add = [&](const float* row, float value, float* sums) {
-        const float scaled = scaled_value(row, value);
-        for (std::size_t lane = 0; lane < kLaneCount; ++lane)
-          sums[lane] += gradients[lane] * scaled;
-      };
-      if (bias != nullptr) add(bias, 1, values.data());
-      if (is_own) exchange.for_keys(i, add);
-    }
-  }
-
-  const LinearExchange::Updates& updates = exchange.push();
-  HWY_DYNAMIC_DISPATCH(apply_lane_gradients)
-  (head, updates.rows.data(), updates.gradients.data(), updates.count);
-  for (std::size_t i = 0; i < updates.count; ++i) {
-    if (!is_plain(updates.rows[i], updates.largest[i]))
-      scale_and_observe(updates.rows[i], updates.largest[i]);
-  }
-  if (bias != nullptr) {
-    rows.assign(kBiasAndPadding, padding.data());
-    rows.front() = bias;
-    HWY_DYNAMIC_DISPATCH(apply_lane_gradients)(head, rows.data(), values.data(), 1);
-  }
-  tables.enforce_limits();
 }
 
 }  // namespace freshet

@@ -22,7 +22,12 @@ class LaneScorer final : public Scorer {
 
   void score(const ExampleBatch& batch, std::span<Score> scores) override {
     PerLane<float> margins{};
-    const auto add = [&](const float* row, float value) { add_to_margins(row, value, margins); };
+    const auto add = [&](const float* row, float value) {
+      const float scaled = scaled_value(row, value);
+      for (std::size_t lane = 0; lane < kLaneCount; ++lane) {
+        margins[lane] += load_shared(row[kLaneWeights + lane]) * scaled;
+      }
+    };
     read_examples(reader_, batch, add, [&](std::size_t i) {
       add(bias_.data(), 1);
       scores[i] = head_.score(margins, batch.examples[i].label);
@@ -38,19 +43,15 @@ class LaneScorer final : public Scorer {
 
 class LaneModel final : public Model {
  public:
-  LaneModel(const Settings& settings, Team* team)
+  LaneModel(const Settings& settings, Shard shard)
       : tables_(make_tables(
-            settings, shard_of(team),
-            std::vector<std::size_t>(settings.tables.size(), kNewLaneRow.size()),
+            settings, shard, std::vector<std::size_t>(settings.tables.size(), kNewLaneRow.size()),
             [](TableId, std::uint64_t, float* row) { std::ranges::copy(kNewLaneRow, row); },
             [](TableId, const float* row) {
               return sum_of_squares(row + kLaneWeights, kLaneCount);
             })),
         head_(settings.model.loss),
-        learner_{tables_, head_, settings.model.bias ? bias_.data() : nullptr} {
-    if (team != nullptr)
-      exchange_.emplace(*team, tables_, learner_.padding.data(), kKeyScale + 1, kLaneCount);
-  }
+        learner_{tables_, head_, settings.model.bias ? bias_.data() : nullptr} {}
 
   TableSet& tables() override { return tables_; }
   [[nodiscard]] RowLayout layout(const TableSettings& table) const override {
@@ -59,7 +60,6 @@ class LaneModel final : public Model {
 
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores) override {
-    if (exchange_) return learner_.learn_together(*exchange_, batch, steps.back(), scores);
     learner_.learn(batch, steps, scores);
   }
 
@@ -109,13 +109,12 @@ class LaneModel final : public Model {
   alignas(64) LaneRow bias_ = kNewLaneRow;
   LaneHead head_;
   alignas(64) LaneLearner learner_;
-  std::optional<LinearExchange> exchange_;
 };
 
 }  // namespace
 
-std::unique_ptr<Model> make_lane_model(const Settings& settings, Team* team) {
-  return std::make_unique<LaneModel>(settings, team);
+std::unique_ptr<Model> make_lane_model(const Settings& settings, Shard shard) {
+  return std::make_unique<LaneModel>(settings, shard);
 }
 
 LaneRow lane_bias(const Tensors& tensors) {

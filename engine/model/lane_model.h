@@ -8,7 +8,7 @@
 namespace freshet {
 
 // The FTRL that tunes itself: a linear model at each of several rates, mixed by recent loss.
-std::unique_ptr<Model> make_lane_model(const Settings& settings, Team* team);
+std::unique_ptr<Model> make_lane_model(const Settings& settings, Shard shard);
 
 // From the tensors that such a model saved.
 LaneRow lane_bias(const Tensors& tensors);

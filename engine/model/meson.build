@@ -11,4 +11,5 @@ library_sources += files(
   'sdca_model.cpp',
   'sdca_weights.cpp',
   'sdca_window.cpp',
+  'team_linear_model.cpp',
 )

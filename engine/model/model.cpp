@@ -5,6 +5,7 @@
 #include "engine/model/ftrl_model.h"
 #include "engine/model/lane_model.h"
 #include "engine/model/sdca_model.h"
+#include "engine/model/team_linear_model.h"
 #include "engine/network/network_model.h"
 #include "freshet/error.h"
 
@@ -19,10 +20,18 @@ std::vector<std::size_t> Model::served_places(const TableSettings& table) const 
 }
 
 std::unique_ptr<Model> make_model(const Settings& settings, Team* team) {
-  if (settings.model.kind == ModelKind::kSelfTuningFtrl) return make_lane_model(settings, team);
+  if (team != nullptr && settings.model.is_linear() && settings.model.kind != ModelKind::kSdca) {
+    return make_team_linear_model(settings, *team);
+  }
+  return make_own_model(settings, team);
+}
+
+std::unique_ptr<Model> make_own_model(const Settings& settings, Team* team) {
+  if (settings.model.kind == ModelKind::kSelfTuningFtrl)
+    return make_lane_model(settings, shard_of(team));
   if (settings.model.kind == ModelKind::kSdca) return make_sdca_model(settings, team);
   if (settings.model.kind == ModelKind::kNetwork) return make_network_model(settings, team);
-  return make_ftrl_model(settings, team);
+  return make_ftrl_model(settings, shard_of(team));
 }
 
 TableSet make_tables(const Settings& settings, Shard shard, std::vector<std::size_t> row_floats,

@@ -84,6 +84,8 @@ class Model {
 // With a team, which must outlive it, the model has only this rank's rows, and its scorer is of no
 // use.
 std::unique_ptr<Model> make_model(const Settings& settings, Team* team = nullptr);
+// The same, but that of the linear models only SDCA's can then learn in the team.
+std::unique_ptr<Model> make_own_model(const Settings& settings, Team* team);
 
 // With a row size for each table.
 TableSet make_tables(const Settings& settings, Shard shard, std::vector<std::size_t> row_floats,

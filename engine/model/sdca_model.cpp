@@ -5,7 +5,7 @@
 #include "engine/model/linear_scorer.h"
 #include "engine/model/sdca_weights.h"
 #include "engine/model/sdca_window.h"
-#include "engine/table/table_walk.h"
+#include "engine/table/batch_touch.h"
 #include "engine/team/whole_batch.h"
 #include "optim/sdca_pass.h"
 
@@ -38,7 +38,7 @@ class SdcaModel final : public Model {
         team_(team),
         partitions_{sdca_.partitions} {
     if (team == nullptr) return;
-    whole_.emplace(*team, tables_, kSdcaRowFloats);
+    whole_.emplace(*team, tables_, settings);
     partitions_ = {team->shard().ranks, team->shard().rank,
                    [team](std::span<double> values) { team->sum(values); }};
   }
@@ -51,12 +51,14 @@ class SdcaModel final : public Model {
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores) override {
     if (whole_) return learn_together(batch, steps.back(), scores);
-    TableWalk walk(tables_, batch.features.keys.all(), &no_row_);
     for (std::size_t i = 0; i < scores.size(); ++i) {
       tables_.advance_to(steps[i]);
-      make_room(batch.keys_of(i).size());
-      walk.touch_until(batch.examples[i].keys_end, rows_.data(), values_.data());
-      scores[i] = learn_arrival(make_arrival(batch, i));
+      for (const FeatureKey& key : batch.keys_of(i))
+        touch_.add({key.key, key.occurrences, key.table});
+      const std::span<float*> rows = touch_.finish(nullptr);
+      for (const FeatureKey& key : batch.keys_of(std::min(i + 1, scores.size() - 1)))
+        tables_.prefetch(key.table, key.key);
+      scores[i] = learn_arrival(make_arrival(batch, i, rows));
       tables_.enforce_limits();
     }
     weights_.publish();
@@ -145,13 +147,9 @@ class SdcaModel final : public Model {
     const ExampleBatch& batch = whole_->batch();
     std::vector<WindowExample> arrivals;
     for (std::size_t i = 0; i < batch.examples.size(); ++i) {
-      const std::span<const FeatureKey> keys = batch.keys_of(i);
-      make_room(keys.size());
-      for (std::size_t at = 0; at < keys.size(); ++at) {
-        rows_[at] = whole_->row(keys[at]);
-        values_[at] = rows_[at] != nullptr ? keys[at].value : 0;
-      }
-      arrivals.push_back(make_arrival(batch, i));
+      rows_.clear();
+      for (const FeatureKey& key : batch.keys_of(i)) rows_.push_back(whole_->row(key));
+      arrivals.push_back(make_arrival(batch, i, rows_));
     }
     whole_->store();
     for (std::size_t i = 0; i < arrivals.size(); ++i) {
@@ -169,21 +167,17 @@ class SdcaModel final : public Model {
     return solution_.has_value();
   }
 
-  void make_room(std::size_t keys) {
-    if (rows_.size() > keys) return;
-    rows_.resize(keys + 1);
-    values_.resize(keys + 1);
-    places_.resize(keys + 1);
-  }
-
-  // From rows_ and values_. A key that waits in the filter is left out for good.
-  WindowExample make_arrival(const ExampleBatch& batch, std::size_t example) {
+  // A key that waits in the filter has no row, and is left out for good.
+  WindowExample make_arrival(const ExampleBatch& batch, std::size_t example,
+                             std::span<float* const> rows) {
     const std::span<const FeatureKey> keys = batch.keys_of(example);
+    places_.resize(std::max(places_.size(), keys.size() + 1));
+    values_.resize(places_.size());
     std::size_t kept = 0;
     for (std::size_t i = 0; i < keys.size(); ++i) {
-      if (values_[i] == 0) continue;
-      places_[kept] = weights_.acquire(keys[i], rows_[i]);
-      values_[kept++] = values_[i];
+      if (rows[i] == nullptr || keys[i].value == 0) continue;
+      places_[kept] = weights_.acquire(keys[i], rows[i]);
+      values_[kept++] = keys[i].value;
     }
     if (model_.bias) {
       places_[kept] = SdcaWeights::kBiasPlace;
@@ -293,7 +287,7 @@ class SdcaModel final : public Model {
   SdcaAscent ascent_;             // Since the last arrival.
   std::optional<SdcaTotals> solution_;
 
-  float no_row_ = 0;
+  BatchTouch touch_{tables_};
   std::vector<float*> rows_;
   std::vector<float> values_;
   std::vector<std::uint32_t> places_;

@@ -94,15 +94,13 @@ class NetworkModel final : public Model {
              std::span<Score> scores) override {
     DenseVariables& dense = weights_.dense;
     const BatchCount all = count(batch);
-    // What a team gives a linear model at once stands for as many steps.
-    const bool linear = own_.architecture == Architecture::kLinear;
     const bool tiny = scores.size() < std::min(batch_size(), kEnoughForStatistics);
     const Pass pass{.examples = scores.size(),
                     .variables = dense.values(),
                     .gradients = dense.gradients(),
                     .averages = tiny ? nullptr : dense.values(),
                     .seed = Random(own_.seed, steps_)() + shard_of(team_).rank,
-                    .loss_scale = linear ? 1 : 1 / std::max(all.weighted, 1.0)};
+                    .loss_scale = 1 / std::max(all.weighted, 1.0)};
     set_rates();
     tables().advance_to(steps.back());
     network_.embeddings().index(batch, pass);
@@ -135,7 +133,7 @@ class NetworkModel final : public Model {
     if (rows_wait) pass.for_each(lookups.size(), update_rows);
     dense.update(rules_.back(), scale, pass);
     tables().enforce_limits();
-    steps_ += linear ? static_cast<std::uint64_t>(all.examples) : 1;
+    ++steps_;
   }
 
   [[nodiscard]] std::unique_ptr<Scorer> scorer() const override {

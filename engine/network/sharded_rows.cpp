@@ -37,7 +37,7 @@ ShardedRows::ShardedRows(Team& team, std::span<Lookup> lookups, std::size_t tabl
     : team_(team),
       wanted_(lookups),
       tables_(tables),
-      exchange_(team, widths_of(lookups), widths_of(lookups)),
+      exchange_(team, widths_of(lookups)),
       owned_(lookups.begin(), lookups.end()) {}
 
 std::span<Lookup> ShardedRows::ask() {

@@ -19,11 +19,13 @@ inline constexpr std::uint64_t kCrossHashKey = 0xDECAFCAFFE;
 
 constexpr std::uint64_t mix_high_bits(std::uint64_t value) { return value ^ (value >> 47); }
 
+// FarmHash's.
+inline constexpr std::uint64_t kFirstPrime = 0xC3A5C85C97CB3127;
+inline constexpr std::uint64_t kThirdPrime = 0x9AE16A3B2F90404F;
+
 // FarmHash's Fingerprint64 of 1 to 16 bytes. Nearly every id is that short, and a library call
 // would take as long as the hash itself. Returns false for any other size.
 [[gnu::always_inline]] inline bool short_fingerprint(std::string_view text, std::uint64_t& hash) {
-  constexpr std::uint64_t kFirstPrime = 0xC3A5C85C97CB3127;
-  constexpr std::uint64_t kThirdPrime = 0x9AE16A3B2F90404F;
   const std::size_t size = text.size();
   const auto load = [&]<class Word>(Word word, std::size_t at) {
     std::memcpy(&word, text.data() + at, sizeof(word));

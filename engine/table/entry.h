@@ -86,6 +86,10 @@ struct Entry {
   }
   void store_stamp(std::uint64_t word) { store_shared(stamp, word, std::memory_order_release); }
 
+  static Entry& of_inline_row(float* row) {
+    return *reinterpret_cast<Entry*>(reinterpret_cast<std::byte*>(row) -
+                                     offsetof(Entry, row_start));
+  }
   [[nodiscard]] float* inline_row() { return &row_start; }
   [[nodiscard]] const float* inline_row() const { return &row_start; }
 };

@@ -20,16 +20,17 @@ constexpr double kFirstTightLoadAfter = 0.81;
 constexpr double kTightLoadBefore = 0.86;
 // A rebuild is spread over the arrival of new keys for this share of the slots.
 constexpr double kRebuildSpread = 0.02;
+// Of the keys at which a roomy map grows: from here on, another thread readies the new memory.
+constexpr double kPrepareShare = 0.8;
 
 std::size_t scaled(std::size_t count, double factor) {
   return static_cast<std::size_t>(static_cast<double>(count) * factor);
 }
 
-std::vector<std::uint64_t> random_salts(std::size_t count) {
+EntryMap::Hasher random_hasher() {
   std::random_device device;
-  std::vector<std::uint64_t> salts(count);
-  std::ranges::generate(salts, std::mt19937_64(device()));
-  return salts;
+  constexpr std::uint32_t kLargeAndOdd = 0x80000001;
+  return {std::uniform_int_distribution<std::uint64_t>()(device), device() | kLargeAndOdd};
 }
 
 // Entries are a few words long, which a library call copies slowly.
@@ -49,9 +50,8 @@ struct alignas(Entry) SlotBuffer {
 
 }  // namespace
 
-EntryMap::EntryMap(std::size_t tables, std::size_t slot_bytes, std::size_t roomy_slots,
-                   Reclaimer& reclaimer)
-    : salts_(random_salts(tables)),
+EntryMap::EntryMap(std::size_t slot_bytes, std::size_t roomy_slots, Reclaimer& reclaimer)
+    : hasher_(random_hasher()),
       slot_bytes_(slot_bytes),
       roomy_slots_(roomy_slots / kSegments + 1),
       reclaimer_(reclaimer),
@@ -68,7 +68,7 @@ void EntryMap::reserve(std::size_t keys) {
   while (rebuilding()) move_next_segment();
   if (keys < next_work_at_) return;
   begin_rebuild(slots_for(keys));
-  if (current_->slots > roomy_slots_) populate();
+  current_->populate();
   while (rebuilding()) move_next_segment();
 }
 
@@ -79,6 +79,18 @@ bool EntryMap::load(Entry& entry, std::size_t live) {
   make_room(hash, live);
   place(segments_[segment_number(hash)], entry, hash);
   return true;
+}
+
+void EntryMap::find_homes(std::span<const FeatureKey> keys, const Entry** homes) const {
+  for (const FeatureKey& key : keys) *homes++ = home(key.table, key.key);
+}
+
+void EntryMap::clear() {
+  while (rebuilding()) move_next_segment();
+  std::memset(current_->pages.data(), 0, kSegments * current_->segment_bytes);
+  used_.fill(0);
+  used_total_ = 0;
+  prepare_at_ = 0;
 }
 
 std::size_t EntryMap::tidy(std::size_t live) {
@@ -123,16 +135,19 @@ void EntryMap::work(std::size_t number, std::size_t live) {
 }
 
 void EntryMap::begin_rebuild(std::size_t slots) {
-  const bool grows_roomy = slots > current_->slots && slots <= roomy_slots_;
-  current_ = std::make_shared<Generation>(slots, slot_bytes_);
-  // In any other rebuild, new memory comes only as fast as the old is given back.
-  if (grows_roomy) populate();
+  const bool prepared = prepared_ && prepared_->slots == slots;
+  current_ = prepared ? prepared_ : std::make_shared<Generation>(slots, slot_bytes_);
+  prepared_.reset();
   next_ = 0;
   whole_ = {};
 }
 
-void EntryMap::populate() {
-  current_->pages.populate_in_background(kSegments * current_->segment_bytes);
+// Only a roomy map does so. In any other, new memory comes only as fast as the old is given back.
+void EntryMap::prepare_growth() {
+  const std::size_t slots = slots_for(next_work_at_);
+  if (rebuilding() || slots > roomy_slots_) return;
+  prepared_ = std::make_shared<Generation>(slots, slot_bytes_);
+  prepared_->populate();
 }
 
 void EntryMap::move_next_segment() {
@@ -165,8 +180,10 @@ void EntryMap::schedule() {
   if (rebuilding()) {
     next_work_at_ = used_total_ + scaled(std::min(slots, segments_[next_].slots), kRebuildSpread);
   } else {
-    whole_ = {current_->pages.data(), slots * kSegments};
+    if (std::in_range<std::uint32_t>(slots * kSegments))
+      whole_ = {current_->pages.data(), slots * kSegments};
     next_work_at_ = scaled(slots * kSegments, roomy() ? kRoomyLoadBefore : kTightLoadBefore);
+    prepare_at_ = roomy() ? scaled(next_work_at_, kPrepareShare) : 0;
   }
 }
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <vector>
+#include <span>
 
 #include "engine/table/entry.h"
 #include "engine/table/pages.h"
@@ -40,22 +40,24 @@ class EntryMap {
     }
   };
 
+  // The salts are random, so that no choice of ids can crowd the map. No result depends on them.
   struct Hasher {
-    const std::uint64_t* salts;
+    static constexpr std::uint64_t kMultiplier = 0x9E3779B97F4A7C15;
+
+    std::uint64_t key_salt;
+    std::uint32_t table_salt;
 
     [[nodiscard]] std::uint64_t operator()(TableId table, std::uint64_t key) const {
-      constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
-      const std::uint64_t salted = key ^ salts[table];
-      return (salted ^ (salted >> 32)) * kGoldenRatio;
+      const std::uint64_t salted = key ^ key_salt ^ std::uint64_t{table} * table_salt;
+      return (salted ^ (salted >> 32)) * kMultiplier;
     }
   };
 
   // Up to `roomy_slots`, memory is cheap and the map is kept roomy, which makes it faster. Beyond
   // that it stays between 72% and 86% full, at the price of more frequent rebuilds.
-  EntryMap(std::size_t tables, std::size_t slot_bytes, std::size_t roomy_slots,
-           Reclaimer& reclaimer);
+  EntryMap(std::size_t slot_bytes, std::size_t roomy_slots, Reclaimer& reclaimer);
 
-  [[nodiscard]] Hasher hasher() const { return {salts_.data()}; }
+  [[nodiscard]] Hasher hasher() const { return hasher_; }
   [[nodiscard]] std::size_t slot_bytes() const { return slot_bytes_; }
 
   // For a reader, while it is locked.
@@ -79,7 +81,7 @@ class EntryMap {
 
   [[nodiscard]] const Segment* segments() const { return segments_.data(); }
   // All segments as one, in which a key's home is at the fraction that is its hash. During a
-  // rebuild there is no such thing, and `begin` is null.
+  // rebuild, or with 2^32 slots, there is no such thing, and `begin` is null.
   [[nodiscard]] Segment whole() const { return whole_; }
   [[nodiscard]] Entry& slot(const Segment& segment, std::size_t index) const {
     return *reinterpret_cast<Entry*>(segment.begin + index * slot_bytes_);
@@ -88,6 +90,7 @@ class EntryMap {
     const std::uint64_t hash = hasher()(table, key);
     return segments_[segment_number(hash)].home(hash, slot_bytes_);
   }
+  void find_homes(std::span<const FeatureKey> keys, const Entry** homes) const;
   [[nodiscard]] Entry* find(TableId table, std::uint64_t key, std::uint64_t hash) const {
     const Segment segment = segments_[segment_number(hash)];
     std::uint64_t word = 0;
@@ -101,6 +104,7 @@ class EntryMap {
     const bool moved =
         used_total_ >= next_work_at_ || overfull(used_[number], segments_[number].slots);
     if (moved) work(number, live);
+    if (used_total_ == prepare_at_) prepare_growth();
     ++used_[number];
     ++used_total_;
     return moved;
@@ -109,6 +113,8 @@ class EntryMap {
   void reserve(std::size_t keys);
   // Adds a copy of an entry to a map that nobody reads yet. Returns false if its key is present.
   bool load(Entry& entry, std::size_t live);
+  // Empties a map that nobody reads.
+  void clear();
   // Goes on with a rebuild, or starts one if most of the memory is spare. Returns how many slots
   // that took it through.
   std::size_t tidy(std::size_t live);
@@ -126,6 +132,7 @@ class EntryMap {
     [[nodiscard]] Segment segment(std::size_t number) const {
       return {pages.data() + number * segment_bytes, slots};
     }
+    void populate() { pages.populate_in_background(kSegments * segment_bytes); }
 
     std::size_t slots;  // In each segment.
     std::size_t segment_bytes;
@@ -148,13 +155,12 @@ class EntryMap {
   [[nodiscard]] std::size_t slots_for(std::size_t live) const;
   void work(std::size_t number, std::size_t live);
   void begin_rebuild(std::size_t slots);
-  void populate();
+  void prepare_growth();
   void move_next_segment();
   void schedule();
   void place(Segment segment, Entry& entry, std::uint64_t hash) const;
 
-  // By table. Random, so that no choice of ids can crowd the map. No result depends on them.
-  std::vector<std::uint64_t> salts_;
+  Hasher hasher_;
   std::size_t slot_bytes_;
   std::array<std::atomic<const Generation*>, kSegments> published_{};
 
@@ -162,12 +168,14 @@ class EntryMap {
   Segment whole_{};
   std::array<std::size_t, kSegments> used_{};
   std::size_t used_total_ = 0;
-  std::size_t next_work_at_ = 0;  // A value of used_total_.
+  std::size_t next_work_at_ = 0;  // Values of used_total_.
+  std::size_t prepare_at_ = 0;
   std::uint64_t moves_ = 0;
 
   std::size_t roomy_slots_;  // In each segment.
   Reclaimer& reclaimer_;
   std::shared_ptr<Generation> current_;
+  std::shared_ptr<Generation> prepared_;  // For the growth that is about to come.
   std::array<std::shared_ptr<Generation>, kSegments> owners_;
   std::size_t next_ =
       kSegments;  // The segments from here on are not yet in the current generation.

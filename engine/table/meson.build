@@ -1,4 +1,5 @@
 library_sources += files(
+  'batch_touch.cpp',
   'bloom_filter.cpp',
   'entry_map.cpp',
   'evictor.cpp',
@@ -9,5 +10,4 @@ library_sources += files(
   'scattered_lookup.cpp',
   'table_reader.cpp',
   'table_set.cpp',
-  'table_walk.cpp',
 )

@@ -64,8 +64,11 @@ class TableReader {
     return gone ? nullptr : tables_.row_of(*entry);
   }
 
+  // A key's home is fetched; a while later, if it is not there, the next cache line; and then it is
+  // looked up.
   template <class Visit>
   void look_up_inline(std::span<const FeatureKey> keys, Visit visit) {
+    constexpr std::size_t kLookAgain = 16;
     const EntryMap& map = tables_.map_;
     const std::uint64_t step = tables_.step();
     const auto prefetch = [&](std::size_t at) {
@@ -75,6 +78,11 @@ class TableReader {
     };
     for (std::size_t at = 0; at < std::min(kLead, keys.size()); ++at) prefetch(at);
     for (std::size_t at = 0; at < keys.size(); ++at) {
+      if (const std::size_t soon = at + kLookAgain; soon < keys.size()) {
+        const Entry* home = starts_[soon % kLead].home;
+        const std::size_t away = load_shared(home->key) != keys[soon].key ? 64 : 0;
+        __builtin_prefetch(reinterpret_cast<const std::byte*>(home) + away);
+      }
       if (const float* row = row_from<false>(starts_[at % kLead], keys[at], step)) visit(at, row);
       if (at + kLead < keys.size()) prefetch(at + kLead);
     }

@@ -46,7 +46,7 @@ TableSet::TableSet(std::span<const TablePolicy> policies, std::vector<std::size_
       policies_(policies.begin(), policies.end()),
       pooled_(longest_entry(row_floats_) > kCacheLine),
       // An entry with its row never straddles two cache lines.
-      map_(policies.size(), pooled_ ? sizeof(Entry) : std::bit_ceil(longest_entry(row_floats_)),
+      map_(pooled_ ? sizeof(Entry) : std::bit_ceil(longest_entry(row_floats_)),
            roomy_slots(pooled_, shared), reclaimer_),
       counts_(policies.size()),
       new_row_(kCacheLine / sizeof(float)),
@@ -64,6 +64,7 @@ TableSet::TableSet(std::span<const TablePolicy> policies, std::vector<std::size_
     const bool fades = policy.l2_weight_threshold > 0;
     assert(!fades || (policy.l2_idle_steps > 0 && squared_norm_));
     safe_steps_.push_back(std::min(policy.steps_to_live, fades ? policy.l2_idle_steps : kMaxStep));
+    least_safe_steps_ = std::min(least_safe_steps_, safe_steps_.back());
     keys_expire_ = keys_expire_ || safe_steps_.back() < kMaxStep;
     keys_fade_ = keys_fade_ || fades;
   }
@@ -113,7 +114,7 @@ void TableSet::set_step(std::uint64_t step) {
                                                            std::uint64_t key, std::uint64_t hash) {
   if (slot->stamp == stamp::kEmpty) {
     if (map_.make_room(hash, planned_keys())) slot = map_.find(table, key, hash);
-    slot->key = key;
+    store_shared(slot->key, key);
   }
   ++counts_[table].waiting;
   ++live_;
@@ -184,29 +185,37 @@ void TableSet::restore(TableId table, std::span<const std::int64_t> keys,
   for (std::size_t i = 0; i < keys.size(); ++i) {
     // Misses of the TLB overlap only if the prefetches come close together.
     for (std::size_t at = i; i % kBlock == 0 && at < std::min(i + kBlock, keys.size()); ++at) {
-      if (!shard_.owns(keys[at])) continue;
-      const Entry* home = map_.home(table, keys[at]);
-      __builtin_prefetch(home, 1);
-      __builtin_prefetch(reinterpret_cast<const std::byte*>(home) + kCacheLine, 1);
+      if (shard_.owns(keys[at])) prefetch(table, keys[at]);
     }
     if (!shard_.owns(keys[i])) continue;
-    alignas(Entry) std::array<std::byte, kCacheLine> slot{};
-    auto& entry = *reinterpret_cast<Entry*>(slot.data());
-    entry.key = keys[i];
-    entry.count = static_cast<std::uint32_t>(std::clamp<std::int64_t>(counts[i], 1, kMaxCount));
-    entry.stamp = stamp::make(std::min<std::uint64_t>(versions[i], step()),
-                              mark_ | (rows.empty() ? stamp::kWaiting : 0), table);
-    if (!rows.empty()) {
-      if (pooled_) entry.row_number = pool_of_[table]->allocate();
-      float* row = row_of(entry);
-      for (std::size_t j = 0; j < floats; ++j) row[j] = rows[i * floats + j];
-    }
-    if (!map_.load(entry, planned_keys())) {
-      throw Error(fmt::format("key {} is stored twice in one table", keys[i]));
-    }
-    ++(rows.empty() ? counts_[table].waiting : counts_[table].admitted);
-    ++live_;
+    restore(table, keys[i], counts[i], versions[i], rows.empty() ? nullptr : &rows[i * floats]);
   }
+}
+
+void TableSet::restore(TableId table, std::uint64_t key, std::int64_t count, std::uint64_t version,
+                       const float* row) {
+  alignas(Entry) std::array<std::byte, kCacheLine> slot{};
+  auto& entry = *reinterpret_cast<Entry*>(slot.data());
+  entry.key = key;
+  entry.count = static_cast<std::uint32_t>(std::clamp<std::int64_t>(count, 1, kMaxCount));
+  entry.stamp =
+      stamp::make(std::min(version, step()), mark_ | (row == nullptr ? stamp::kWaiting : 0), table);
+  if (row != nullptr) {
+    if (pooled_) entry.row_number = pool_of_[table]->allocate();
+    copy_floats(row, row_floats_[table], row_of(entry));
+  }
+  if (!map_.load(entry, planned_keys())) {
+    throw Error(fmt::format("key {} is stored twice in one table", static_cast<std::int64_t>(key)));
+  }
+  ++(row == nullptr ? counts_[table].waiting : counts_[table].admitted);
+  ++live_;
+}
+
+void TableSet::clear() {
+  assert(!pooled_ && !evictor_);
+  map_.clear();
+  std::ranges::fill(counts_, KeyCounts());
+  live_ = 0;
 }
 
 void TableSet::for_each_row(const std::function<void(TableId, std::uint64_t, float*)>& visit) {

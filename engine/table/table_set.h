@@ -64,7 +64,7 @@ class TableSet {
 
   // Counts the key's occurrences, admits it if that meets the filter, and renews its lifetime.
   // Returns its row, or null while it waits. Any row may move on a sweep, and a short one when
-  // any key is added; TableWalk deals with that, and is faster.
+  // any key is added; BatchTouch and ExampleRows deal with that, and are faster.
   float* touch(const FeatureKey& key);
   // The row of a live key, or null. It changes nothing.
   [[nodiscard]] float* find(TableId table, std::uint64_t key) const;
@@ -79,8 +79,22 @@ class TableSet {
     if (evictor_) [[unlikely]]
       run_evictor();
   }
-  void prefetch(TableId table, std::uint64_t key) const {
-    __builtin_prefetch(map_.home(table, key), 1);
+  [[gnu::always_inline]] void prefetch(TableId table, std::uint64_t key) const {
+    const auto* home = reinterpret_cast<const std::byte*>(map_.home(table, key));
+    __builtin_prefetch(home, 1);
+    __builtin_prefetch(home + 64, 1);  // A probe often runs on.
+  }
+
+  // For a writer that renews entries itself. One whose stamp has the low 16 bits of fresh_stamp()
+  // plus its table, and is no older than the oldest safe one, needs only that stamp and its count.
+  [[nodiscard]] const EntryMap& map() const { return map_; }
+  [[nodiscard]] bool rows_are_inline() const { return !pooled_; }
+  [[nodiscard]] bool has_limits() const { return evictor_ != nullptr; }
+  [[nodiscard]] std::uint64_t fresh_stamp() const {
+    return stamp::make(step(), mark_ | stamp::kChanged, 0);
+  }
+  [[nodiscard]] std::uint64_t oldest_safe_stamp() const {
+    return (step() - std::min(step(), least_safe_steps_)) << stamp::kVersionShift;
   }
 
   // For filling tables that nobody reads yet. `rows` is empty for waiting keys. restore() throws
@@ -89,6 +103,11 @@ class TableSet {
   void restore(TableId table, std::span<const std::int64_t> keys,
                std::span<const std::int64_t> counts, std::span<const std::int64_t> versions,
                std::span<const float> rows);
+  // One key of this shard. `row` is null if it waits.
+  void restore(TableId table, std::uint64_t key, std::int64_t count, std::uint64_t version,
+               const float* row);
+  // Forgets all keys, of tables that also have inline rows and no bounds.
+  void clear();
   // Likewise. It visits every key that has a row.
   void for_each_row(const std::function<void(TableId, std::uint64_t key, float* row)>& visit);
 
@@ -139,7 +158,6 @@ class TableSet {
  private:
   friend class Evictor;
   friend class TableReader;
-  friend class TableWalk;
 
   [[nodiscard]] Entry& entry_of(TableId table, std::uint64_t key) const {
     return *map_.find(table, key, map_.hasher()(table, key));
@@ -190,7 +208,8 @@ class TableSet {
   Shard shard_;
   std::vector<TablePolicy> policies_;      // With kMaxStep for a lifetime that has no end.
   std::vector<std::uint64_t> safe_steps_;  // By table: how long any key may be idle and stay live.
-  bool keys_expire_ = false;               // Or fade.
+  std::uint64_t least_safe_steps_ = kMaxStep;
+  bool keys_expire_ = false;  // Or fade.
   bool keys_fade_ = false;
   mutable Reclaimer reclaimer_;
   bool pooled_;

@@ -32,14 +32,6 @@ class DistinctKeys {
     return slots_[slot] = static_cast<std::uint32_t>(keys_.size() - 1);
   }
 
-  // Begins anew with these, and lists the number of each.
-  void assign(std::span<const FeatureKey> keys, std::vector<std::uint32_t>& numbers) {
-    begin(keys.size());
-    numbers.clear();
-    for (const FeatureKey& key : keys)
-      numbers.push_back(add({key.key, key.occurrences, key.table}));
-  }
-
   [[nodiscard]] std::span<const CountedKey> keys() const { return keys_; }
 
  private:

@@ -12,8 +12,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Larger batches cost a linear model accuracy, and smaller ones speed.
-constexpr std::size_t kLinearBatch = 32;
+// A linear model still learns each example in turn, but its keys expire only between batches.
+constexpr std::size_t kLinearBatch = 512;
 constexpr auto kLinearBatchWait = 100ms;
 constexpr auto kRoundWait = 100ms;
 // A rank with a backlog is waited for, unless none of it has come for this long.

@@ -1,1 +1,1 @@
-library_sources += files('ledger.cpp', 'linear_exchange.cpp', 'lockstep.cpp', 'row_exchange.cpp', 'whole_batch.cpp')
+library_sources += files('ledger.cpp', 'lockstep.cpp', 'row_exchange.cpp', 'whole_batch.cpp')

@@ -5,12 +5,8 @@
 
 namespace freshet {
 
-RowExchange::RowExchange(Team& team, std::vector<std::size_t> value_floats,
-                         std::vector<std::size_t> gradient_floats)
-    : team_(team),
-      shard_(team.shard()),
-      value_floats_(std::move(value_floats)),
-      gradient_floats_(std::move(gradient_floats)) {
+RowExchange::RowExchange(Team& team, std::vector<std::size_t> widths)
+    : team_(team), shard_(team.shard()), widths_(std::move(widths)) {
   for (Route* route : {&wanted_, &asked_})
     route->counts = route->bytes = std::vector<std::size_t>(shard_.ranks);
 }
@@ -27,6 +23,7 @@ std::span<const CountedKey> RowExchange::ask(std::span<const CountedKey> wanted)
   }
   team_.exchange(wanted_.keys.data(), wanted_.bytes, asked_.keys.data(), asked_.bytes);
 
+  for (Route* route : {&wanted_, &asked_}) route->make_room(widths_);
   owned_.begin(asked_.keys.size());
   asked_.places.clear();
   for (const CountedKey& key : asked_.keys) asked_.places.push_back(owned_.add(key));

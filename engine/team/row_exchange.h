@@ -13,9 +13,8 @@ namespace freshet {
 // owners, values come back, and gradients follow the keys. All calls are collective, in that order.
 class RowExchange {
  public:
-  // By table, how many floats go with a key.
-  RowExchange(Team& team, std::vector<std::size_t> value_floats,
-              std::vector<std::size_t> gradient_floats);
+  // By table, how many values and gradients a key has.
+  RowExchange(Team& team, std::vector<std::size_t> widths);
 
   // Returns the distinct keys that any rank wants of this one, with their counts added up.
   std::span<const CountedKey> ask(std::span<const CountedKey> wanted);
@@ -24,14 +23,14 @@ class RowExchange {
   // float* values) for each that this rank wanted. Both get the key's place in its list.
   template <class Give, class Take>
   void fetch(Give give, Take take) {
-    pass(value_floats_, asked_, give, wanted_, take);
+    pass(asked_, give, wanted_, take);
   }
 
   // The other way. add(owned, const float* gradients) is called for each rank that wanted the key,
   // in the order of the ranks.
   template <class Give, class Add>
   void push(Give give, Add add) {
-    pass(gradient_floats_, wanted_, give, asked_, add);
+    pass(wanted_, give, asked_, add);
   }
 
  private:
@@ -55,20 +54,17 @@ class RowExchange {
   };
 
   template <class Give, class Take>
-  void pass(std::span<const std::size_t> widths, Route& from, Give give, Route& to, Take take) {
-    from.make_room(widths);
-    to.make_room(widths);
-    from.for_each(widths, give);
+  void pass(Route& from, Give give, Route& to, Take take) {
+    from.for_each(widths_, give);
     team_.exchange(from.floats.data(), from.bytes, to.floats.data(), to.bytes);
-    to.for_each(widths, take);
+    to.for_each(widths_, take);
   }
 
   void sort_by_owner(std::span<const CountedKey> wanted);
 
   Team& team_;
   Shard shard_;
-  std::vector<std::size_t> value_floats_;
-  std::vector<std::size_t> gradient_floats_;
+  std::vector<std::size_t> widths_;
   Route wanted_;
   Route asked_;
   DistinctKeys owned_;

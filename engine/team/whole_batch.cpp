@@ -1,40 +1,91 @@
 #include "engine/team/whole_batch.h"
 
+#include <algorithm>
+
+#include "engine/team/parcel.h"
+
 namespace freshet {
 
-WholeBatch::WholeBatch(Team& team, TableSet& tables, std::size_t row_floats)
-    : team_(team), row_floats_(row_floats), touch_(tables) {}
+WholeBatch::WholeBatch(Team& team, TableSet& tables, const Settings& settings)
+    : team_(team),
+      tables_(tables),
+      row_floats_(tables.row_floats().front()),
+      filtered_(std::ranges::any_of(
+          settings.tables, [](const TableSettings& table) { return table.filter_freq > 1; })),
+      touch_(tables) {
+  if (settings.model.kind != ModelKind::kNetwork) return;
+  for (const FeatureSettings& feature : settings.features)
+    table_of_feature_.push_back(feature.table);
+}
 
 void WholeBatch::gather(const ExampleBatch& own) {
   join(own);
-  distinct_.assign(all_.features.keys.all(), numbers_);
+  number_keys();
   const std::span<const CountedKey> keys = distinct_.keys();
   const Shard shard = team_.shard();
+  copies_.assign(keys.size() * (row_floats_ + kTrailerFloats), 0);
   owned_numbers_.clear();
   for (std::uint32_t number = 0; number < keys.size(); ++number) {
-    if (!shard.owns(keys[number].key)) continue;
+    const auto [key, count, table] = keys[number];
+    if (!shard.owns(key)) continue;
     touch_.add(keys[number]);
     owned_numbers_.push_back(number);
+    if (!filtered_ || tables_.find(table, key) != nullptr) {
+      trailer(number, kHadRow) = 1;  // Or gets one at once.
+    } else {
+      trailer(number, kEarlierCount) = static_cast<float>(tables_.count(table, key));
+    }
   }
   owned_rows_ = touch_.finish(nullptr);
-
-  copies_.assign(keys.size() * (row_floats_ + 1), 0);
   for (std::size_t i = 0; i < owned_rows_.size(); ++i) {
     if (owned_rows_[i] == nullptr) continue;
-    *std::copy_n(owned_rows_[i], row_floats_, copy_of(owned_numbers_[i])) = 1;
+    copy_floats(owned_rows_[i], row_floats_, copy_of(owned_numbers_[i]));
+    trailer(owned_numbers_[i], kHasRow) = 1;
   }
   team_.sum(copies_);  // Exact, as all terms but the owner's are 0.
 }
 
 float* WholeBatch::row(const FeatureKey& key) {
-  float* copy = copy_of(numbers_[&key - all_.features.keys.all().data()]);
-  return copy[row_floats_] != 0 ? copy : nullptr;
+  const std::size_t number = numbers_[&key - all_.features.keys.all().data()];
+  return trailer(number, kHasRow) != 0 ? copy_of(number) : nullptr;
 }
 
 void WholeBatch::store() {
   for (std::size_t i = 0; i < owned_rows_.size(); ++i) {
     if (owned_rows_[i] != nullptr)
-      std::copy_n(copy_of(owned_numbers_[i]), row_floats_, owned_rows_[i]);
+      copy_floats(copy_of(owned_numbers_[i]), row_floats_, owned_rows_[i]);
+  }
+}
+
+void WholeBatch::lend(TableSet& borrower) {
+  borrower.clear();
+  for (std::size_t number = 0; number < distinct_.keys().size(); ++number) {
+    const auto [key, occurrences, table] = distinct_.keys()[number];
+    if (trailer(number, kHadRow) != 0) {
+      borrower.restore(table, key, 1, 0, copy_of(number));
+    } else if (const auto count = static_cast<std::int64_t>(trailer(number, kEarlierCount));
+               count > 0) {
+      borrower.restore(table, key, count, 0, nullptr);
+    }
+  }
+}
+
+void WholeBatch::take_back(const TableSet& borrower) {
+  for (std::size_t i = 0; i < owned_rows_.size(); ++i) {
+    const CountedKey& key = distinct_.keys()[owned_numbers_[i]];
+    const float* row = borrower.find(key.table, key.key);
+    if (row != nullptr && owned_rows_[i] != nullptr) copy_floats(row, row_floats_, owned_rows_[i]);
+  }
+}
+
+void WholeBatch::number_keys() {
+  const std::span<const FeatureKey> keys = all_.features.keys.all();
+  distinct_.begin(keys.size());
+  numbers_.clear();
+  for (const FeatureKey& key : keys) {
+    numbers_.push_back(distinct_.add(
+        table_of_feature_.empty() ? CountedKey{key.key, key.occurrences, key.table}
+                                  : CountedKey{key.key, 1, table_of_feature_[feature_of(key)]}));
   }
 }
 

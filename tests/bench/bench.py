@@ -4,9 +4,11 @@ import argparse
 import sys
 
 import deep
+import http_load
 import linear
 import predicting
 import ranks
+import replicas
 import sdca
 import tables
 from harness import BenchError
@@ -20,6 +22,8 @@ BENCHMARKS = {
     "kafka": linear.bench_kafka,
     "predict": predicting.bench_latency,
     "predict-vw": predicting.bench_vw,
+    "http": http_load.bench_http,
+    "replica": replicas.bench_replica,
     "sdca-tensorflow": sdca.bench_tensorflow,
     "sdca-liblinear": sdca.bench_liblinear,
     "fm-tensorflow": deep.bench_fm,

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+#include <hwy/targets.h>
+
+#include <random>
 
 #include "engine/features/encoders.h"
 #include "tests/support/decoding.h"
@@ -25,6 +28,33 @@ TEST(Hashing, StringsMatchTensorFlow) {
                 as_unsigned(test["buckets"][i]));
     }
   }
+}
+
+TEST(Hashing, IdColumnsOfAnyLengthMatchFarmHashOnEveryInstructionSet) {
+  constexpr std::size_t kColumns = 70;
+  const Settings settings = settings_of(R"(
+      data_config { label_fields: "y" auto_expand_input_fields: true
+                    input_fields { input_name: "c[1-70]" } input_fields { input_name: "y" } }
+      feature_config { features { input_names: "c1" shared_names: "c[2-70]" } })");
+  std::mt19937 random(1);
+  for (const auto target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    for (int round = 0; round < 40; ++round) {
+      std::string record;
+      std::vector<std::int64_t> expected;
+      for (std::size_t column = 0; column < kColumns; ++column) {
+        std::string id(random() % 20, ' ');
+        std::ranges::generate(id, [&] { return static_cast<char>('-' + random() % 211); });
+        record += id + ',';
+        if (!id.empty())
+          expected.push_back(static_cast<std::int64_t>(util::Fingerprint64(id) % INT64_MAX));
+      }
+      ASSERT_THAT(decode(settings, record + '1').keys,
+                  ::testing::UnorderedElementsAreArray(expected))
+          << hwy::TargetName(target);
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
 }
 
 TEST(Hashing, IntegerColumnsMatchTensorFlow) {

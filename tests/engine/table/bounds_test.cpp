@@ -7,10 +7,10 @@
 #include <map>
 #include <thread>
 
+#include "engine/table/batch_touch.h"
 #include "engine/table/bloom_filter.h"
 #include "engine/table/key_queue.h"
 #include "engine/table/table_reader.h"
-#include "engine/table/table_walk.h"
 #include "freshet/error.h"
 #include "optim/random.h"
 
@@ -147,9 +147,10 @@ class BoundedTables : public ::testing::TestWithParam<Scenario> {
     std::vector<FeatureKey> keys;
     keys.reserve(touched.size());
     for (const auto& [name, state] : touched) keys.push_back({name.second, 1, name.first, 1});
-    std::vector<float*> rows(keys.size());
-    std::vector<float> values(keys.size());
-    TableWalk(*tables_, keys, nullptr).touch_until(keys.size(), rows.data(), values.data());
+    BatchTouch touch(*tables_);
+    for (const FeatureKey& key : keys) touch.add({key.key, key.occurrences, key.table});
+    const std::span<float*> found = touch.finish(nullptr);
+    std::vector<float*> rows(found.begin(), found.end());
     auto row = rows.begin();
     for (const auto& [name, state] : touched) {
       ASSERT_EQ(*row != nullptr ? std::optional(**row) : std::nullopt, state->value);

@@ -7,8 +7,8 @@
 #include <random>
 #include <thread>
 
+#include "engine/table/batch_touch.h"
 #include "engine/table/table_reader.h"
-#include "engine/table/table_walk.h"
 
 namespace freshet {
 namespace {
@@ -142,9 +142,10 @@ TEST_P(Tables, AgreeWithAPlainMap) {
       admitted.push_back(&state);
     }
 
-    std::vector<float*> rows(keys.size());
-    std::vector<float> values(keys.size());
-    TableWalk(*tables, keys, nullptr).touch_until(keys.size(), rows.data(), values.data());
+    BatchTouch touch(*tables);
+    for (const FeatureKey& key : keys) touch.add({key.key, key.occurrences, key.table});
+    const std::span<float*> found = touch.finish(nullptr);
+    std::vector<float*> rows(found.begin(), found.end());
     std::erase(rows, nullptr);
     ASSERT_EQ(rows.size(), admitted.size());
     for (std::size_t i = 0; i < admitted.size(); ++i) {

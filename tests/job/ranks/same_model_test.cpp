@@ -17,7 +17,6 @@ using ::testing::DoubleNear;
 using ::testing::Pointwise;
 
 constexpr double kWeightTolerance = 1e-4;
-constexpr double kLossTolerance = 0.002;
 
 // Reads the rows of make_clicks(). No number of ranks here divides the batch.
 constexpr const char* kData = R"(
@@ -136,12 +135,12 @@ class RanksAgainstOne : public ::testing::Test {
     return alone;
   }
 
-  void expect_close_loss(const std::string& config) {
+  void expect_same_linear_model(const std::string& config) {
     config_ = linear(config);
-    input_ = dir_.write("data", to_csv(make_clicks(40'000)));
     compare([](const Trained& team, const Trained& alone) {
       expect_same_keys(team, alone);
-      EXPECT_NEAR(team.exit.number("loss"), alone.exit.number("loss"), kLossTolerance);
+      EXPECT_EQ(team.predictions, alone.predictions);
+      for (const auto& [key, row] : alone.rows) ASSERT_EQ(team.rows.at(key).values, row.values);
     });
   }
 
@@ -239,9 +238,9 @@ TEST_F(RanksAgainstOne, APartFilledBatchOfOneProcessIsLearnedOnce) {
   EXPECT_EQ(compare(expect_same_keys, {4}).exit.number("examples"), 4000);
 }
 
-TEST_F(RanksAgainstOne, FtrlLoss) { expect_close_loss(optimizer("ftrl", "beta: 1")); }
-TEST_F(RanksAgainstOne, SelfTuningLoss) { expect_close_loss(""); }
-TEST_F(RanksAgainstOne, AdagradLoss) { expect_close_loss(optimizer("adagrad")); }
+TEST_F(RanksAgainstOne, Ftrl) { expect_same_linear_model(optimizer("ftrl", "beta: 1")); }
+TEST_F(RanksAgainstOne, SelfTuning) { expect_same_linear_model(""); }
+TEST_F(RanksAgainstOne, Adagrad) { expect_same_linear_model(optimizer("adagrad")); }
 
 TEST_F(RanksAgainstOne, SdcaObjective) {
   config_ = linear(R"(train_config { optimizer_config {
