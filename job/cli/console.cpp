@@ -1,6 +1,7 @@
 #include "job/cli/console.h"
 
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -107,6 +108,15 @@ void print(std::string_view text) {
   OutputFile out("-", OutputFile::Mode::kAppend);
   out.write(text);
   out.flush();
+}
+
+std::string printable_json(const Json& json, int indent) {
+  return json.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+void end_if_output_is_unread() {
+  pollfd output{.fd = STDOUT_FILENO, .events = 0, .revents = 0};
+  if (poll(&output, 1, 0) == 1 && (output.revents & POLLERR) != 0) std::raise(SIGPIPE);
 }
 
 void print_summary(const Metrics& metrics, const Evaluation* evaluation, const Json& more) {

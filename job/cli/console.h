@@ -26,6 +26,13 @@ void log(LogLevel level, std::string_view message);
 // Throws Error if stdout does not take it.
 void print(std::string_view text);
 
+// As to_text(), but in ASCII, so that nothing in it can control a terminal.
+std::string printable_json(const Json& json, int indent = -1);
+
+// Raises SIGPIPE if stdout is a pipe that has lost its reader, which ends a filter quietly. After
+// catch_stop_signals() it does nothing.
+void end_if_output_is_unread();
+
 // One line of JSON, which ends with the fields of `more`.
 void print_summary(const Metrics& metrics, const Evaluation* evaluation = nullptr,
                    const Json& more = Json::object());

@@ -61,6 +61,11 @@ class ScratchDir {
   std::string path_;
 };
 
+// librdkafka warns that its own embedded cluster might create topics, which is no user's concern.
+void log_for_demo(LogLevel level, std::string_view message) {
+  if (message.find("allow.auto.create.topics") == std::string_view::npos) log(level, message);
+}
+
 // A rare bad record gives the live page something to show.
 void produce_clicks(const std::stop_token& stop, const std::string& servers, const Job& job,
                     bool with_bad_records) {
@@ -69,7 +74,7 @@ void produce_clicks(const std::stop_token& stop, const std::string& servers, con
                                       "maybe,u1000388,ad999921,site3,1,15"};
   constexpr std::int64_t kStartMs = 1'577'836'800'000;  // 2020-01-01
   constexpr std::uint64_t kBurst = 3000;
-  KafkaProducer producer(servers, {}, log);
+  KafkaProducer producer(servers, {}, log_for_demo);
   ClickStream clicks;
   for (std::uint64_t sent = 0; !stop.stop_requested();) {
     if (sent + kBurst > job.metrics().examples + kMaxUnlearned) {
@@ -106,7 +111,7 @@ void demo(const Arguments& arguments) {
   log(LogLevel::kInfo,
       "an id waits for its third sighting, and is evicted after two quiet hours of stream time");
 
-  Job job = Job::open(config, {.threads = arguments.threads, .log = log, .http = http});
+  Job job = Job::open(config, {.threads = arguments.threads, .log = log_for_demo, .http = http});
   job.start();
   announce(job.http_address());
   std::packaged_task<void(const std::stop_token&)> generate(

@@ -17,7 +17,7 @@ class FeaturePrinter {
  public:
   explicit FeaturePrinter(const Settings& settings) : columns_(settings.features.size()) {
     for (const FeatureSettings& feature : settings.features) {
-      columns_[feature.table].name = to_text(feature.name);
+      columns_[feature.table].name = printable_json(feature.name);
     }
   }
 
@@ -28,7 +28,7 @@ class FeaturePrinter {
     std::size_t begin = 0;
     for (std::size_t record = batch.first_record; record < batch.end_record; ++record) {
       if (rejected != batch.rejected.end() && rejected->record == record) {
-        out_.write(fmt::format("{{\"rejected\": {}}}\n", to_text(rejected++->cause)));
+        out_.write(fmt::format("{{\"rejected\": {}}}\n", printable_json(rejected++->cause)));
       } else {
         print(example->label, keys.subspan(begin, example->keys_end - begin));
         begin = example++->keys_end;

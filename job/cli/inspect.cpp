@@ -76,7 +76,7 @@ void print_table(const Checkpoint& checkpoint, const StoredTable& table, OutputF
   std::ranges::sort(rows, {}, &Row::key);
 
   // By hand: a JSON tree for each of millions of rows is slow, and would print floats as doubles.
-  const std::string name = to_text(table.name());
+  const std::string name = printable_json(table.name());
   const std::vector<RowLayout::Variable> variables = layout.variables();
   fmt::memory_buffer line;
   const auto to_line = std::back_inserter(line);
@@ -105,7 +105,7 @@ void print_table(const Checkpoint& checkpoint, const StoredTable& table, OutputF
 void inspect(const Arguments& arguments) {
   const Checkpoint checkpoint = Checkpoint::require_latest(arguments.model_dir);
   checkpoint.report_damage(log);
-  if (!arguments.rows) return print(to_text(overview(checkpoint), 2) + "\n");
+  if (!arguments.rows) return print(printable_json(overview(checkpoint), 2) + "\n");
   std::vector<StoredTable> tables;
   for (const StoredTable& table : checkpoint.manifest().tables) {
     for (const ColumnLayout& column : table.layout.columns)

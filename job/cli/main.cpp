@@ -2,6 +2,7 @@
 
 #include "job/cli/commands.h"
 #include "job/cli/console.h"
+#include "job/cli/launch.h"
 
 namespace freshet::cli {
 namespace {
@@ -89,17 +90,27 @@ void define_commands(CLI::App& app, Arguments& arguments) {
                        "The label's column: its name, or its number from 1");
 }
 
+// The ranks of a launch say it once between them.
+[[noreturn]] void refuse_usage(const std::string& cause) {
+  const std::string message = cause + "; see --help";
+  Launch().end_all(ConfigError(message));
+  throw ConfigError(message);
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Freshet keeps a click or ranking model learning from a stream.", "freshet");
   app.set_version_flag("--version", FRESHET_VERSION);
-  app.require_subcommand(1);
+  app.require_subcommand(0, 1);  // Or a misspelt command would be reported as a missing one.
   Arguments arguments;
   define_commands(app, arguments);
   try {
     app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kBadUsage;
+    refuse_usage(error.what());
   }
+  if (app.get_subcommands().empty()) refuse_usage("a command is required");
   return 0;
 }
 
@@ -110,6 +121,7 @@ int main(int argc, char** argv) {
   try {
     return freshet::cli::run(argc, argv);
   } catch (const std::exception& error) {
+    freshet::cli::end_if_output_is_unread();
     freshet::cli::log(freshet::LogLevel::kError, error.what());
     return freshet::cli::exit_status(error);
   }

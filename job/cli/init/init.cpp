@@ -8,6 +8,7 @@
 #include "job/cli/commands.h"
 #include "job/cli/console.h"
 #include "job/cli/init/column_guess.h"
+#include "job/http/printable.h"
 
 namespace freshet::cli {
 namespace {
@@ -70,7 +71,7 @@ std::string describe_data(const Sample& sample) {
   if (!sample.header.empty()) {
     text += "  with_header: true\n";
     text +=
-        "  # The columns of records that come without a header line: from Kafka, or to predict.\n";
+        "  # The columns of records that come without a header line: from Kafka, a host or HTTP.\n";
     text += "  header: " + config_string(sample.header) + "\n";
   }
   return text;
@@ -110,7 +111,7 @@ void init(const Arguments& arguments) {
       "  # To bound memory on a stream, admit a key on its third sighting and forget idle ones:\n";
   text += fmt::format("  # ev_params {{ filter_freq: 3 {} }}\n}}\n", lifetime);
   load_settings(Config::from_text(text, "the guessed config").layers());
-  print(text);
+  print(printable(text, "\n"));  // In a config's strings, its escapes read as the same bytes.
 }
 
 }  // namespace freshet::cli

@@ -55,6 +55,37 @@ TEST_F(Cli, TrainsEvaluatesAndPredicts) {
   EXPECT_TRUE(model_bits(model_) == bits);
 }
 
+TEST_F(Cli, AMisspeltCommandIsNamed) {
+  const Exit exit = run({"trian"});
+  EXPECT_EQ(exit.status, 2);
+  EXPECT_THAT(exit.err, HasSubstr("trian"));
+  EXPECT_THAT(run({"train", "--help"}).out, HasSubstr("--until-end"));
+}
+
+TEST_F(Cli, NoOutputCanControlATerminal) {
+  const std::string name =
+      "a\x1B[2J\xC2\x9B\x7F\xE2\x80\xAE"
+      "b";
+  data_ = dir_.write("odd.csv", "y," + name + "\n1,p\n0,q\n1,p\n0,q\n" + name + ",p\n");
+  const std::string clean = dir_.write("clean.csv", "y," + name + "\n1,p\n0,q\n1,p\n0,q\n");
+  config_ = dir_.write("odd.config", run({"init", clean, "--label", "y"}).out);
+  for (const Words& words : {Words{"init", clean, "--label", "y"},
+                             {"check", config_},
+                             {"features", config_, "--input", data_},
+                             training(data_),
+                             {"inspect", model_},
+                             {"inspect", model_, "--rows"},
+                             {name}}) {
+    const Exit exit = run(words);
+    EXPECT_EQ(exit.status, words.front() == name ? 2 : 0) << exit.err;
+    EXPECT_TRUE(std::ranges::all_of(exit.out + exit.err, [](char c) {
+      return c == '\n' || (c >= ' ' && c <= '~');
+    })) << words.front();
+  }
+  const std::string shown = lines_of(run({"features", config_, "--input", clean}).out).at(0);
+  EXPECT_TRUE(Json::parse(shown)["features"].contains(name));
+}
+
 TEST_F(Cli, PredictKeepsLinesAligned) {
   run(training(data_));
   const Exit exit = run({"predict", model_, "--input", "-"}, ",,u700,t1,1,\nbad\n,,,,,\n");
@@ -125,7 +156,7 @@ TEST_F(Cli, NamesTheCauseAndExitsByKind) {
     EXPECT_THAT(exit.err, HasSubstr(cause));
     EXPECT_EQ(exit.out, "");
   };
-  expect({}, 2, "subcommand");
+  expect({}, 2, "a command is required");
   expect({"check", dir_ / "none"}, 2, "none: No such file");
   expect({"check", config_, "--set", "typo: 1"}, 2, "--set:1");
   expect({"train", config_, "--model-dir", model_}, 2, "there is no input");
@@ -182,6 +213,7 @@ TEST_F(Cli, TheDemoLearnsAdmitsAndEvicts) {
   EXPECT_GT(exit.number("waiting_keys"), 0);
   EXPECT_GT(exit.number("evicted_keys"), 0);
   EXPECT_THAT(exit.err, HasSubstr("lag"));
+  EXPECT_THAT(exit.err, ::testing::Not(HasSubstr("allow.auto.create.topics")));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "tests/job/http/client.h"
 #include "tests/job/ranks/ranks.h"
 #include "tests/support/clicks.h"
 
@@ -70,8 +71,23 @@ TEST_F(Launching, ASignalToARankOrToTheLauncherSavesAndEndsAll) {
   }
 }
 
+TEST_F(Launching, TheFirstRankShowsTheJobButSendsPredictionsElsewhere) {
+  const ReservedPort port;
+  Ranks ranks("2", training({"--listen", port.address(), "--set",
+                             "data_config { num_epochs: 1000000000 }"}));
+  ASSERT_TRUE(eventually([&] { return port.is_served(); }));
+  HttpClient client(port.address());
+  EXPECT_TRUE(eventually([&] { return client.get("/readyz").status == 200; }));
+  const Reply reply = client.predict("{}");
+  EXPECT_GE(reply.status, 400);
+  EXPECT_THAT(reply.body, HasSubstr("use freshet serve"));
+  ranks.signal_launcher(SIGUSR1);
+  EXPECT_EQ(ranks.wait().status, 0);
+}
+
 TEST_F(Launching, AFaultOfEveryRankIsReportedOnce) {
   expect_one_error(run_on(4, training({"--set", "no_such_field: 1"})), 2, "no_such_field");
+  expect_one_error(run_on(3, training({"--no-such-option"})), 2, "--no-such-option");
   expect_one_error(run_on(2, training({"--input", "-"})), 2, "cannot share the pipe");
 }
 
