@@ -66,6 +66,7 @@ endforeach
 if mpi.found()
   subdir('job/ranks')
 endif
+subdir('docs')
 subdir('host')
 subdir('bench')
 subdir('kafka')

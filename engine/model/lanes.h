@@ -1,6 +1,6 @@
 #pragma once
 
-// What the parts of the FTRL that tunes itself agree on. docs/self-tuning.md has the method.
+// What the parts of the FTRL that tunes itself agree on. docs/linear.md has the method.
 
 #include <array>
 #include <cstddef>

@@ -1,6 +1,6 @@
 #pragma once
 
-// The messages that a trainer sends to its followers. docs/replicas.md has their layout.
+// The messages that a trainer sends to its followers. docs/checkpoints.md has their layout.
 
 #include <cstddef>
 #include <cstdint>

@@ -98,7 +98,7 @@ double regret(LossType loss, const Samples& samples, std::size_t begin) {
   return sum / static_cast<double>(samples.size() - begin);
 }
 
-// docs/self-tuning.md for the logistic loss, in double precision, and with each lane in the form of
+// docs/linear.md for the logistic loss, in double precision, and with each lane in the form of
 // McMahan's Algorithm 1, which keeps z.
 class Reference {
  public:
