@@ -11,6 +11,8 @@
 namespace freshet {
 namespace {
 
+constexpr std::size_t kNeighbours = 8;
+
 class CsvFormat final : public Format {
  public:
   CsvFormat(const DataSettings& data, Purpose purpose) : data_(data), purpose_(purpose) {
@@ -30,9 +32,11 @@ class CsvFormat final : public Format {
     std::vector<Cell>& cells = in_order_ ? row.cells : columns_;
     const std::size_t room = dialect_.columns + Row::kSpareCells;
     if (cells.size() < room) cells.resize(room);
-    if (dialect_.spaced || split_plain(record, dialect_.separator, cells) != dialect_.columns) {
-      return read_carefully(record, row);
-    }
+    const bool split = split_quickly(record, cells);
+    // Vector code reads the neighbours of the cells that it wants, so none may be left dangling.
+    const std::size_t fresh = split && in_order_ ? dialect_.columns : 0;
+    std::fill(&row.cells[fresh], &row.cells[std::max(fresh, row.fields) + kNeighbours], Cell());
+    if (!split) return read_carefully(record, row);
     if (in_order_) return;
     for (const auto [field, column] : wanted_) row.cells[field] = cells[column];
   }
@@ -42,6 +46,13 @@ class CsvFormat final : public Format {
     FieldId field;
     std::uint32_t column;
   };
+
+  bool split_quickly(std::string_view record, std::span<Cell> cells) const {
+    if (dialect_.spaced) return false;
+    std::size_t count = split_plain(record, dialect_.separator, cells);
+    if (count == 0) count = split_simply_quoted(record, dialect_.separator, cells);
+    return count == dialect_.columns;
+  }
 
   void arrange(std::string_view header) {
     const CsvLayout layout = match_header(header, data_, purpose_);
@@ -57,7 +68,7 @@ class CsvFormat final : public Format {
     in_order_ = std::ranges::all_of(wanted_, [](Wanted one) { return one.field == one.column; });
   }
 
-  // For quoted cells, and to name a fault.
+  // For escapes and line breaks, and to name a fault.
   void read_carefully(std::string_view record, Row& row) {
     switch (splitter_.split(record, dialect_)) {
       case CsvSplitter::Result::kOpenQuote:

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "engine/formats/row.h"
 
 namespace freshet {
 
@@ -33,6 +36,12 @@ class CsvSplitter {
   std::string text_;  // The cells without their quoting, back to back.
   std::vector<std::size_t> ends_;
 };
+
+// Most quoted records are simple: quotes stand only around whole cells, and there is no line
+// break. These two deal with such records quickly.
+bool is_simply_quoted(std::string_view record, char separator);
+// Returns the number of cells, or 0 if the record is not simple or they do not fit.
+std::size_t split_simply_quoted(std::string_view record, char separator, std::span<Cell> cells);
 
 // Where the first `line_end` outside quoted cells is, or npos.
 std::size_t find_record_end(std::string_view text, const CsvDialect& dialect, char line_end);

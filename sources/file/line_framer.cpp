@@ -94,6 +94,8 @@ class LineFramer final : public Framer {
   std::optional<std::size_t> quoted_length(std::string_view rest, std::size_t first_line,
                                            bool at_end) {
     const CsvDialect& dialect = *options_.csv;
+    const std::string_view line = without_carriage_returns(rest.substr(0, first_line));
+    if (is_simply_quoted(line, dialect.separator)) return first_line;
     std::size_t length = find_record_end(rest.substr(0, kMaxRecordBytes), dialect, line_end_);
     if (length == first_line) return length;
     if (length == kNotFound) {

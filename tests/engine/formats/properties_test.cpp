@@ -8,7 +8,10 @@
 
 #include "engine/config/expression.h"
 #include "engine/features/splitter.h"
+#include "engine/formats/csv_syntax.h"
+#include "engine/formats/format.h"
 #include "engine/support/short_decimal.h"
+#include "freshet/source.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/decoding.h"
 #include "tests/support/tf_example_writer.h"
@@ -65,6 +68,44 @@ TEST(Properties, NamedFormatsGiveTheSameKeys) {
     append_feature<float>(features, "x", {x});
     RC_ASSERT(decode(all[2], tf_example(features)) == csv);
   }));
+}
+
+TEST(Properties, SimpleQuotingIsSplitAsAnyOther) {
+  std::mt19937 random(1);
+  constexpr std::array kSimple{"", "ab", R"("")", R"("a,b")", R"("abcdefg")"};
+  for (int trial = 0; trial < 20'000; ++trial) {
+    std::vector<std::string> written(1 + random() % 40);
+    for (std::string& cell : written) cell = kSimple[random() % kSimple.size()];
+    std::string record = fmt::format("{}", fmt::join(written, ","));
+    const bool damaged = trial % 2 == 0;
+    if (damaged) record.insert(random() % (record.size() + 1), 1, "\",x\r\n"[random() % 5]);
+
+    std::vector<Cell> cells(100);
+    const std::size_t count = split_simply_quoted(record, ',', cells);
+    ASSERT_EQ(is_simply_quoted(record, ','), count > 0) << record;
+    ASSERT_TRUE(damaged || count == written.size()) << record;
+    if (count == 0) continue;
+    CsvSplitter general;
+    ASSERT_EQ(general.split(record, {}), CsvSplitter::Result::kOk) << record;
+    ASSERT_EQ(general.size(), count) << record;
+    for (std::size_t i = 0; i < count; ++i) ASSERT_EQ(cells[i].text(), general[i]) << record;
+  }
+}
+
+// Vector code reads the text of eight cells at a time, whichever of them it wants.
+TEST(Properties, NoCellIsLeftPointingAtAnEarlierRecord) {
+  const Settings settings = settings_of(R"(data_config { label_fields: "y"
+      input_fields { input_name: "y" } input_fields { input_name: "unused" }
+      input_fields { input_name: "a" } } feature_configs { input_names: "a" })");
+  const auto format = make_format(settings.data, Purpose::kLearn);
+  Row row(settings.data.fields.size());
+  RecordBatch records;
+  for (const char* record : {"1,old,x", R"(1,"",x"")", "1,,y"}) records.add(record);
+  format->read(records.bytes(0), row);
+  for (const std::size_t record : {1, 2}) {
+    format->read(records.bytes(record), row);
+    for (const std::size_t cell : {1, 3, 4, 5, 6, 7}) EXPECT_TRUE(row.cells[cell].empty()) << cell;
+  }
 }
 
 TEST(Properties, SparseFormatsKeepEveryPair) {
