@@ -154,10 +154,39 @@ HWY_INLINE void step_from(std::size_t at, const Rule& rule, const UpdateRule::Wo
   }
 }
 
+constexpr std::size_t kWidest = hn::MaxLanes(hn::CappedTag<float, 16>());
+
+// Lone weights fill no vector, so those of many rows are laid side by side first.
+template <class Rule>
+HWY_INLINE void step_lone_weights(const Rule& rule, const UpdateRule::Work& work) {
+  constexpr std::size_t kRun = 64;
+  std::array<float, (1 + Rule::kSlots) * kRun> state{};
+  std::array<float, kRun> gradients{};
+  for (std::size_t first = 0; first < work.rows.size(); first += kRun) {
+    const auto rows = work.rows.subspan(first, std::min(kRun, work.rows.size() - first));
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const float* weight = rows[i] + work.part.offset;
+      gradients[i] = work.gradients[first + i];
+      state[i] = *weight;
+      state[kRun + i] = weight[work.part.slot_stride];
+      if constexpr (Rule::kSlots == 2) state[2 * kRun + i] = weight[2 * work.part.slot_stride];
+    }
+    const RowPart whole_vectors{0, hwy::RoundUpTo(rows.size(), kWidest), kRun};
+    step_from<kWidest>(0, rule, {{}, whole_vectors, nullptr, work.scale, false}, state.data(),
+                       gradients.data());
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      float* weight = rows[i] + work.part.offset;
+      std::atomic_ref<float>(*weight).store(state[i], std::memory_order_relaxed);
+      weight[work.part.slot_stride] = state[kRun + i];
+      if constexpr (Rule::kSlots == 2) weight[2 * work.part.slot_stride] = state[2 * kRun + i];
+    }
+  }
+}
+
 // The arguments are copies, which no store to a row can change, so they stay in registers.
 template <class Rule>
 HWY_NOINLINE void step_rows(const Rule rule, const UpdateRule::Work work) {
-  constexpr std::size_t kWidest = hn::MaxLanes(hn::CappedTag<float, 16>());
+  if (work.part.width == 1 && work.rows.size() > 1) return step_lone_weights(rule, work);
   const float* gradients = work.gradients;
   for (float* row : work.rows) {
     step_from<kWidest>(0, rule, work, row + work.part.offset, gradients);

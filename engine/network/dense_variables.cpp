@@ -87,11 +87,10 @@ double DenseVariables::squared_gradient_norm() const {
   return sum;
 }
 
-void DenseVariables::update(const UpdateRule& rule, float scale, const Pass& pass) {
+void DenseVariables::step(const UpdateRule& rule, float scale, const Pass& pass) {
   pass.for_each(pieces_.size(), [&](std::size_t i) {
     rule.apply_alone(state_.data(), pieces_[i].part, &gradients_[pieces_[i].part.offset], scale);
   });
-  publish();
 }
 
 template <class Visit>

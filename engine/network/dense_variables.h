@@ -70,8 +70,9 @@ class DenseVariables {
   // Adds the gradient of the L2 penalty.
   void add_penalty(const Pass& pass);
   [[nodiscard]] double squared_gradient_norm() const;
-  // Steps, and publishes the result.
-  void update(const UpdateRule& rule, float scale, const Pass& pass);
+  // Readers see nothing of it until publish().
+  void step(const UpdateRule& rule, float scale, const Pass& pass);
+  void publish();
 
   void save(Tensors& tensors) const;
   [[nodiscard]] TensorShapes shapes() const;
@@ -89,7 +90,6 @@ class DenseVariables {
   // Calls visit(name, offset, variable) for each variable and each of its slots.
   template <class Visit>
   void for_each_tensor(Visit visit) const;
-  void publish();
 
   DenseLayout layout_;
   float l2_;

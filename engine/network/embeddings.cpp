@@ -2,20 +2,12 @@
 
 #include "engine/features/plan.h"
 #include "engine/network/arrays.h"
-#include "optim/combiner.h"
+#include "engine/network/coefficients.h"
 
 namespace freshet {
 namespace {
 
 using Source = EmbeddingSettings::Source;
-
-// Turns the weights of one bag into coefficients. One that is dropped gets 0.
-void apply_combiner(BagCombiner combiner, std::span<Term> terms) {
-  for (Term& term : terms) term.weight = combiner_keeps(combiner, term.weight) ? term.weight : 0;
-  const double scale = combiner_scale(combiner, terms, &Term::weight);
-  for (Term& term : terms)
-    term.weight = term.weight == 0 ? 0 : static_cast<float>(term.weight * scale);
-}
 
 Signal* if_wanted(std::optional<Signal>& signal) { return signal ? &*signal : nullptr; }
 
@@ -106,7 +98,8 @@ void Embeddings::weigh_terms(Embedding& embedding, const Pass& pass) const {
   for (auto begin = terms.begin(); begin != terms.end();) {
     const auto end =
         std::find_if(begin, terms.end(), [&](Term term) { return term.example != begin->example; });
-    apply_combiner(bag_combiner(combiner), {std::exchange(begin, end), end});
+    apply_combiner(bag_combiner(combiner), std::span(std::exchange(begin, end), end),
+                   &Term::weight);
   }
 }
 

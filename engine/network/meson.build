@@ -6,6 +6,7 @@ library_sources += files(
   'dense_variables.cpp',
   'embeddings.cpp',
   'joining_layers.cpp',
+  'linear_steps.cpp',
   'network.cpp',
   'network_model.cpp',
   'normalizing_layers.cpp',

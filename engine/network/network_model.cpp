@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "engine/network/linear_steps.h"
 #include "engine/network/network.h"
 #include "engine/network/scattered_rows.h"
 #include "engine/network/sharded_rows.h"
@@ -76,6 +77,12 @@ class NetworkModel final : public Model {
         team_(team) {
     if (team != nullptr)
       elsewhere_.emplace(*team, network_.embeddings().lookups(), settings_.tables.size());
+    if (!LinearSteps::suit(settings_)) return;
+    linear_.emplace(LinearSteps{settings_, weights_.table_rows.tables(), weights_.dense, [this] {
+                                  set_rates();
+                                  ++steps_;
+                                  return std::span<const UpdateRule>(rules_);
+                                }});
   }
 
   TableSet& tables() override { return weights_.table_rows.tables(); }
@@ -84,14 +91,16 @@ class NetworkModel final : public Model {
   }
 
   [[nodiscard]] std::size_t batch_size() const override {
-    return own_.architecture == Architecture::kLinear ? 1 : settings_.data.batch_size;
+    if (linear_) return 0;
+    return settings_.model.is_linear() ? 1 : settings_.data.batch_size;
   }
   [[nodiscard]] std::optional<std::uint64_t> batches() const override {
-    return steps_ / (settings_.data.batch_size / batch_size());
+    return settings_.model.is_linear() ? steps_ / settings_.data.batch_size : steps_;
   }
 
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores) override {
+    if (linear_) return linear_->learn(batch, steps, scores);
     DenseVariables& dense = weights_.dense;
     const BatchCount all = count(batch);
     const bool tiny = scores.size() < std::min(batch_size(), kEnoughForStatistics);
@@ -131,7 +140,8 @@ class NetworkModel final : public Model {
     dense.add_penalty(pass);
     if (clips) scale = clipping(squared_row_norm);
     if (rows_wait) pass.for_each(lookups.size(), update_rows);
-    dense.update(rules_.back(), scale, pass);
+    dense.step(rules_.back(), scale, pass);
+    dense.publish();
     tables().enforce_limits();
     ++steps_;
   }
@@ -204,6 +214,7 @@ class NetworkModel final : public Model {
   Weights weights_;
   Team* team_;
   std::optional<ShardedRows> elsewhere_;
+  std::optional<LinearSteps> linear_;
   std::uint64_t steps_ = 0;  // Of the optimizers.
   std::vector<UpdateRule> rules_;
 };

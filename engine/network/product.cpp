@@ -1,16 +1,32 @@
 #include "engine/network/product.h"
 
-#include <hwy/targets.h>
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/network/product.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
 
-namespace freshet {
+namespace freshet::HWY_NAMESPACE {
+namespace {
 
-void multiply(const Product& product) {
-#ifdef __x86_64__
-  static const auto targets = hwy::SupportedTargets();
-  if ((targets & HWY_AVX3) != 0) return multiply_avx512(product);
-  if ((targets & HWY_AVX2) != 0) return multiply_avx2(product);
-#endif
+void multiply_widest(const Product& product) {
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX3
+  multiply_avx512(product);
+#elif HWY_ARCH_X86_64 && HWY_TARGET == HWY_AVX2
+  multiply_avx2(product);
+#else
   multiply_portable(product);
+#endif
 }
 
+}  // namespace
+}  // namespace freshet::HWY_NAMESPACE
+
+#if HWY_ONCE
+namespace freshet {
+
+HWY_EXPORT(multiply_widest);
+
+void multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_widest)(product); }
+
 }  // namespace freshet
+#endif

@@ -1,5 +1,7 @@
 #include "engine/network/scattered_rows.h"
 
+#include <array>
+
 #include "engine/network/dense_variables.h"
 #include "engine/table/scattered_slots.h"
 #include "optim/initializer.h"
@@ -28,39 +30,48 @@ ScatteredRows::ScatteredRows(const ScatteredSettings& scattered, const NetworkSe
 }
 
 template <class Visit>
-void ScatteredRows::for_each_place(const Lookup& lookup, Visit visit) const {
-  for (std::size_t row = 0; row < lookup.keys.size(); ++row) {
-    for (std::size_t component = 0; component < settings_.column.width; ++component) {
-      const auto [place, sign] =
-          scattered_slot(kCrossHashKey, component, lookup.keys[row], settings_.size);
-      visit(row, component, place * names_.size(), settings_.with_sign_hash ? sign : 1);
+[[gnu::flatten]] void ScatteredRows::for_each_place(const Lookup& lookup, Visit visit) const {
+  // Each place is a cache miss, so it is asked for well before its visit.
+  constexpr std::size_t kLead = 32;
+  std::array<ScatteredSlot, kLead> ahead{};
+  const auto visit_found = [&](std::size_t number) {
+    const auto [index, sign] = ahead[number % kLead];
+    visit(number, index, settings_.with_sign_hash ? sign : 1);
+  };
+  std::size_t found = 0;
+  for (const std::uint64_t key : lookup.keys) {
+    for (std::size_t component = 0; component < settings_.column.width; ++component, ++found) {
+      if (found >= kLead) visit_found(found - kLead);
+      ScatteredSlot& slot = ahead[found % kLead];
+      slot = scattered_slot(kCrossHashKey, component, key, settings_.size);
+      slot.index *= names_.size();
+      __builtin_prefetch(&state_[slot.index]);
     }
   }
+  for (std::size_t left = std::min(found, kLead); left > 0; --left) visit_found(found - left);
 }
 
 void ScatteredRows::read(Lookup& lookup) const {
-  Matrix& values = lookup.columns.front().value;
-  for_each_place(lookup,
-                 [&](std::size_t row, std::size_t component, std::size_t place, float sign) {
-                   values[row][component] = sign * load_shared(state_[place]);
-                 });
+  float* values = lookup.columns.front().value[0];
+  for_each_place(lookup, [&](std::size_t number, std::size_t place, float sign) {
+    values[number] = sign * load_shared(state_[place]);
+  });
 }
 
 void ScatteredRows::update(const Lookup& lookup, std::span<const UpdateRule> rules, float scale) {
   if (frozen_) return;
-  numbers_.clear();
+  const float* gradients = lookup.columns.front().gradient[0];
+  uses_.resize(lookup.keys.size() * settings_.column.width);
+  for_each_place(lookup, [&](std::size_t number, std::size_t place, float sign) {
+    uses_[number] = {place, sign * gradients[number], 0};
+  });
+  index_.begin(uses_.size(), places_);
+  index_.add(uses_, places_, terms_);
+  index_.end(places_);
+  gradients_.assign(places_.keys.size(), 0);
+  for (const Term& term : terms_) gradients_[term.row] += term.weight;
   touched_.clear();
-  gradients_.clear();
-  const Matrix& gradients = lookup.columns.front().gradient;
-  for_each_place(lookup,
-                 [&](std::size_t row, std::size_t component, std::size_t place, float sign) {
-                   const auto [number, added] = numbers_.emplace(place, touched_.size());
-                   if (added) {
-                     touched_.push_back(&state_[place]);
-                     gradients_.push_back(0);
-                   }
-                   gradients_[number->second] += sign * gradients[row][component];
-                 });
+  for (const std::uint64_t place : places_.keys) touched_.push_back(&state_[place]);
   rules[settings_.column.optimizer].apply(touched_, kOnePlace, gradients_.data(), scale);
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <boost/unordered/unordered_flat_map.hpp>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "engine/model/model.h"
+#include "engine/network/batch_keys.h"
 #include "engine/network/lookup.h"
 #include "optim/update_rule.h"
 
@@ -28,7 +28,7 @@ class ScatteredRows {
   void serve(const Tensors& tensors);
 
  private:
-  // Calls visit(row, component, place, sign).
+  // Calls visit(number, place, sign) for each of the lookup's floats, in order.
   template <class Visit>
   void for_each_place(const Lookup& lookup, Visit visit) const;
 
@@ -36,9 +36,13 @@ class ScatteredRows {
   bool frozen_;
   std::vector<std::string>
       names_;  // Of the values and of each slot, which a place has side by side.
-  std::vector<float> state_;
+  HugeVector<float> state_;
 
-  boost::unordered_flat_map<std::uint64_t, std::size_t> numbers_;  // Of the places in `touched_`.
+  // An update adds up the gradients of each place, as a lookup does those of each key.
+  std::vector<BatchKeys::Occurrence> uses_;
+  KeyIndex index_;
+  Lookup places_;
+  std::vector<Term> terms_;
   std::vector<float*> touched_;
   std::vector<float> gradients_;
 };

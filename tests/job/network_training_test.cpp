@@ -1,6 +1,7 @@
 // Jobs that train networks.
 
 #include <fmt/format.h>
+#include <hwy/targets.h>
 
 #include <map>
 #include <set>
@@ -186,6 +187,44 @@ TEST_F(NetworkTraining, ALinearModelTakesAnyOptimizer) {
       auto& [weight, squares] = weights[name];
       weight -= 0.25 * gradient / std::sqrt(1 + (squares += gradient * gradient));
     }
+  }
+}
+
+// Clipping, even at a norm that is never met, sends a linear model through its network.
+TEST_F(NetworkTraining, ALinearModelLearnsAsItsNetworkWould) {
+  config_text_ = kClickConfig;
+  const std::string tags = "feature_type: TagFeature";
+  config_text_.insert(config_text_.find(tags), "combiner: 'sqrtn' ");
+  for (const std::string name : {"adagrad", "adamw", "momentum", "rms_prop"}) {
+    const std::string rule = optimizer(name, 0.02, "", "embedding_learning_rate_multiplier: 2");
+    model_ = name;
+    const Metrics direct = train(to_csv(clicks_, 0, 1000), rule);
+    const std::vector<float> predictions(sink_->predictions.end() - 1000, sink_->predictions.end());
+    model_ = name + "-network";
+    const Metrics general =
+        train(to_csv(clicks_, 0, 1000), rule + "train_config { gradient_clipping_by_norm: 1e9 }");
+    EXPECT_EQ(direct.keys, general.keys);
+    EXPECT_EQ(direct.waiting_keys, general.waiting_keys);
+    EXPECT_THAT(std::span(sink_->predictions).last(1000),
+                ::testing::Pointwise(FloatNear(1e-4F), predictions))
+        << name;
+  }
+}
+
+TEST_F(NetworkTraining, EveryInstructionSetLearnsAlike) {
+  config_text_ = kData + features("embedding_dim: 21") + optimizer("adagrad", 0.05) +
+                 R"(model_config { model_class: "DeepFM"
+                      deepfm { dnn { hidden_units: [37, 8] activation: "tanh" use_bn: false } } })";
+  train(to_csv(clicks_, 0, 600), "");
+  const auto expected = sink_->predictions;
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    model_ = hwy::TargetName(target);
+    hwy::SetSupportedTargetsForTest(target);
+    train(to_csv(clicks_, 0, 600), "");
+    hwy::SetSupportedTargetsForTest(0);
+    EXPECT_THAT(std::span(sink_->predictions).last(600),
+                ::testing::Pointwise(FloatNear(1e-5F), expected))
+        << model_;
   }
 }
 
