@@ -11,6 +11,7 @@ import ranks
 import replicas
 import sdca
 import tables
+import wide
 from harness import BenchError
 
 BENCHMARKS = {
@@ -18,7 +19,7 @@ BENCHMARKS = {
     "vw-text": linear.bench_vw_text,
     "self-tuning": linear.bench_self_tuning,
     "formats": linear.bench_formats,
-    "features": linear.bench_features,
+    "wide": wide.bench_wide,
     "kafka": linear.bench_kafka,
     "predict": predicting.bench_latency,
     "predict-vw": predicting.bench_vw,

@@ -17,7 +17,6 @@ constexpr std::array<std::uint32_t, kColumns> kVocabularySizes{
     1'500, 600, 10'000'000, 2'000'000, 300, 24, 12'000, 650, 3, 100'000, 5'500, 8'000'000, 3'000,
     27, 15'000, 5'000'000, 10, 5'500, 2'000, 4, 7'000'000, 18, 15, 10'000'000, 100, 300'000};
 
-constexpr double kEmptyShare = 0.12;
 constexpr double kHiddenBias = -1.5;
 constexpr double kHiddenWeightLimit = 0.3;
 

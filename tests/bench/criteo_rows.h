@@ -9,6 +9,7 @@ namespace freshet::bench {
 
 inline constexpr std::size_t kCountColumns = 13;
 inline constexpr std::size_t kColumns = 39;
+inline constexpr double kEmptyShare = 0.12;
 
 // A label, 13 counts and 26 ids, in the shape of Criteo's click logs.
 struct CriteoRow {
@@ -25,14 +26,14 @@ class CriteoRows {
   explicit CriteoRows(std::uint64_t seed);
 
   CriteoRow next();
+  // What rows are made of: a number from 0 up to 1, and the rank of a value in a column.
+  double uniform();
+  std::uint32_t draw_rank(std::size_t column);
 
   // The highest rank that a column can hold.
   static std::uint32_t vocabulary_size(std::size_t column);
 
  private:
-  double uniform();
-  std::uint32_t draw_rank(std::size_t column);
-
   std::uint64_t state_;
   std::array<double, kColumns> tail_ends_{};
 };
