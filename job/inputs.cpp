@@ -62,18 +62,7 @@ std::unique_ptr<Source> make_file_input(const DataSettings& data, const std::str
 }
 
 std::unique_ptr<Source> make_kafka_input(const KafkaSettings& kafka, bool until_end, Shard shard) {
-  KafkaOptions options;
-  options.servers = kafka.servers;
-  options.topic = kafka.topic;
-  options.group = kafka.group;
-  options.start_offsets = kafka.start_offsets;
-  options.start_time_ms = kafka.start_time_ms;
-  options.global_properties = kafka.global_properties;
-  options.topic_properties = kafka.topic_properties;
-  options.skip_lost_offsets = kafka.skip_lost_offsets;
-  options.until_end = until_end;
-  options.shard = shard;
-  return make_kafka_source(std::move(options));
+  return make_kafka_source({kafka, shard, until_end});
 }
 
 Positions inherited_positions(const WarmStart& start, const std::string& topic) {

@@ -16,9 +16,7 @@ std::shared_ptr<Sink> make_rejected_output(const Settings& settings, const Logge
   // Escaped as JSON, this much still fits a broker's default limit on a message.
   constexpr std::size_t kMaxRecordBytesInTopic = std::size_t{128} << 10;
   const KafkaSettings& kafka = *settings.rejected_kafka;
-  KafkaProperties properties = kafka.global_properties;
-  properties.insert(properties.end(), kafka.topic_properties.begin(), kafka.topic_properties.end());
-  const auto producer = std::make_shared<KafkaProducer>(kafka.servers, properties, log);
+  const auto producer = std::make_shared<KafkaProducer>(kafka.servers, kafka.properties, log);
   return std::make_shared<RejectedLog>(
       RejectedLog::Output{[producer, topic = kafka.topic](std::string_view json) {
                             producer->produce(topic, KafkaProducer::kAnyPartition, json);

@@ -6,7 +6,6 @@
 
 #include <cerrno>
 #include <csignal>
-#include <system_error>
 
 #include "freshet/error.h"
 
@@ -30,20 +29,22 @@ ssize_t write_without_signal(int descriptor, std::string_view bytes) {
   return written;
 }
 
-}  // namespace
-
-OutputFile::OutputFile(std::string path, Mode mode) : path_(std::move(path)) {
-  const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (mode == Mode::kAppend ? O_APPEND : O_TRUNC);
-  descriptor_ =
-      path_ == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open(path_.c_str(), flags, 0666);
-  if (descriptor_ < 0) fail();
+int open_output(const std::string& path, OutputFile::Mode mode) {
+  if (path == "-") return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+  const int placing = mode == OutputFile::Mode::kAppend ? O_APPEND : O_TRUNC;
+  return open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | placing, 0666);
 }
 
-OutputFile::~OutputFile() { close(descriptor_); }
+}  // namespace
+
+OutputFile::OutputFile(std::string path, Mode mode)
+    : path_(std::move(path)), descriptor_(open_output(path_, mode)) {
+  if (!descriptor_.is_open()) fail();
+}
 
 void OutputFile::flush() {
   for (std::string_view rest = buffer_; !rest.empty();) {
-    const ssize_t written = write_without_signal(descriptor_, rest);
+    const ssize_t written = write_without_signal(descriptor_.get(), rest);
     if (written < 0 && errno != EINTR) fail();
     if (written > 0) rest.remove_prefix(static_cast<std::size_t>(written));
   }
@@ -52,7 +53,7 @@ void OutputFile::flush() {
 
 void OutputFile::fail() const {
   throw Error(fmt::format("cannot write to {}: {}", path_ == "-" ? "standard output" : path_,
-                          std::generic_category().message(errno)));
+                          last_system_error().message()));
 }
 
 }  // namespace freshet

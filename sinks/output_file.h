@@ -3,18 +3,17 @@
 #include <string>
 #include <string_view>
 
+#include "engine/support/descriptor.h"
+
 namespace freshet {
 
 // Buffered output to a file or, for "-", to standard output. Failures are Errors with the path.
+// Destruction drops what was not flushed.
 class OutputFile {
  public:
   enum class Mode { kReplace, kAppend };
 
   OutputFile(std::string path, Mode mode);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  // Drops what was not flushed.
-  ~OutputFile();
 
   void write(std::string_view text) {
     buffer_ += text;
@@ -28,7 +27,7 @@ class OutputFile {
   [[noreturn]] void fail() const;
 
   std::string path_;
-  int descriptor_;
+  Descriptor descriptor_;
   std::string buffer_;
 };
 

@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "engine/config/config.pb.h"
+#include "engine/config/freshet_config.pb.h"
 #include "engine/config/load_settings.h"
 
 namespace freshet {

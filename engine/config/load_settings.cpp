@@ -70,9 +70,7 @@ Settings load_settings(std::span<const ConfigText> layers, ConfigScope scope) {
   settings.rejected_path = config.rejected_output_path();
   if (config.has_kafka_rejected_output()) {
     settings.rejected_kafka = read_kafka(document, config.kafka_rejected_output());
-    document.require(!settings.kafka ||
-                         settings.kafka->servers != settings.rejected_kafka->servers ||
-                         settings.kafka->topic != settings.rejected_kafka->topic,
+    document.require(!same_topic(settings.kafka, settings.rejected_kafka),
                      {config.kafka_rejected_output(), "topic"}, "is also the input");
   }
   read_data(document, settings);

@@ -1,6 +1,8 @@
+# Protobuf keeps one registry for the process, so the schema goes there under a name of our own.
+schema = 'engine/config/freshet_config.proto'
 library_sources += custom_target(
-  output: ['config.pb.cc', 'config.pb.h'],
-  command: protoc + [meson.current_source_dir() / 'config.proto'],
+  output: ['freshet_config.pb.cc', 'freshet_config.pb.h'],
+  command: protoc + ['--proto_path=@0@=@1@'.format(schema, meson.current_source_dir() / 'config.proto'), schema],
   depend_files: 'config.proto')
 
 library_sources += files(

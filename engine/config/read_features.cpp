@@ -154,8 +154,10 @@ TableSettings read_table(const ConfigDocument& document, const FeatureConfig& co
       config.has_ev_params() ? config.ev_params() : document.config().model_config().ev_params();
   document.require(params.filter_freq() <= std::numeric_limits<std::uint32_t>::max(),
                    {params, "filter_freq"}, "must fit 32 bits");
-  TableSettings table{fmt::format("input_layer/{}/embedding_weights", column),
-                      static_cast<std::uint32_t>(params.filter_freq()), params.steps_to_live()};
+  TableSettings table;
+  table.name = fmt::format("input_layer/{}/embedding_weights", column);
+  table.filter_freq = static_cast<std::uint32_t>(params.filter_freq());
+  table.steps_to_live = params.steps_to_live();
   table.init_capacity =
       document.within({params, "init_capacity"}, params.init_capacity(), 0, kMaxPlannedKeys);
   table.max_capacity = params.max_capacity();

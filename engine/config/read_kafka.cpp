@@ -42,10 +42,10 @@ std::int64_t read_time_ms(const ConfigDocument& document, const proto::KafkaServ
 }
 
 // A message never repeats a property, which may be a secret.
-KafkaSettings::Properties read_properties(
-    const ConfigDocument& document, const google::protobuf::Message& kafka, std::string_view field,
-    const google::protobuf::RepeatedPtrField<std::string>& written) {
-  KafkaSettings::Properties properties;
+void read_properties(const ConfigDocument& document, const google::protobuf::Message& kafka,
+                     std::string_view field,
+                     const google::protobuf::RepeatedPtrField<std::string>& written,
+                     KafkaProperties& properties) {
   for (int i = 0; i < written.size(); ++i) {
     const std::string_view property = written[i];
     const std::size_t equals = property.find('=');
@@ -53,7 +53,6 @@ KafkaSettings::Properties read_properties(
                      "must have the form key=value");
     properties.emplace_back(trim(property.substr(0, equals)), property.substr(equals + 1));
   }
-  return properties;
 }
 
 template <class Message>
@@ -63,10 +62,8 @@ KafkaSettings read_topic(const ConfigDocument& document, const Message& kafka) {
   KafkaSettings settings;
   settings.servers = kafka.server();
   settings.topic = kafka.topic();
-  settings.global_properties =
-      read_properties(document, kafka, "config_global", kafka.config_global());
-  settings.topic_properties =
-      read_properties(document, kafka, "config_topic", kafka.config_topic());
+  read_properties(document, kafka, "config_global", kafka.config_global(), settings.properties);
+  read_properties(document, kafka, "config_topic", kafka.config_topic(), settings.properties);
   return settings;
 }
 

@@ -130,10 +130,10 @@ void read_delta_channel(const ConfigDocument& document, const proto::Incremental
         std::filesystem::path(fs.relative() ? settings.model_dir : "") / fs.incr_save_dir();
   }
   if (!config.has_kafka()) return;
-  const KafkaSettings& own = settings.delta_kafka.emplace(read_kafka(document, config.kafka()));
+  settings.delta_kafka = read_kafka(document, config.kafka());
   for (const auto& other : {settings.kafka, settings.eval_kafka, settings.rejected_kafka}) {
-    document.require(!other || other->servers != own.servers || other->topic != own.topic,
-                     {config.kafka(), "topic"}, "also holds records; deltas need their own");
+    document.require(!same_topic(other, settings.delta_kafka), {config.kafka(), "topic"},
+                     "also holds records; deltas need their own");
   }
 }
 

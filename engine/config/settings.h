@@ -12,7 +12,9 @@
 
 #include "engine/config/eval_settings.h"
 #include "engine/config/feature_settings.h"
+#include "engine/config/kafka_settings.h"
 #include "engine/config/network_settings.h"
+#include "engine/table/table_policy.h"
 #include "optim/ftrl.h"
 #include "optim/loss.h"
 
@@ -60,19 +62,9 @@ struct StreamSettings {
   std::int64_t max_gap_ms = 0;
 };
 
-struct TableSettings {
-  std::string name;  // That of its first variable in checkpoints.
-  std::uint32_t filter_freq = 0;
-  std::uint64_t steps_to_live = 0;
+struct TableSettings : TablePolicy {
+  std::string name;                       // That of its first variable in checkpoints.
   std::vector<ColumnSettings> columns{};  // Of a network.
-
-  // In each of these, 0 is none.
-  std::uint64_t init_capacity = 0;
-  std::uint64_t max_capacity = 0;
-  float l2_weight_threshold = 0;
-  std::uint64_t l2_idle_steps = 0;
-  std::uint64_t bloom_keys = 0;
-  float bloom_false_positives = 0;
 };
 
 struct SdcaSettings {
@@ -115,19 +107,6 @@ struct TrainSettings {
   std::uint64_t delta_steps = 0;
   double delta_secs = 0;
   std::uint64_t memory_limit_mb = 0;
-};
-
-struct KafkaSettings {
-  using Properties = std::vector<std::pair<std::string, std::string>>;
-
-  std::string servers;
-  std::string topic;
-  std::string group;
-  std::map<std::int32_t, std::int64_t> start_offsets;
-  std::optional<std::int64_t> start_time_ms;
-  Properties global_properties;
-  Properties topic_properties;
-  bool skip_lost_offsets = false;
 };
 
 struct Settings {

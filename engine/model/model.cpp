@@ -36,20 +36,13 @@ std::unique_ptr<Model> make_own_model(const Settings& settings, Team* team) {
 
 TableSet make_tables(const Settings& settings, Shard shard, std::vector<std::size_t> row_floats,
                      TableSet::RowInitializer initializer, SquaredNorm squared_norm) {
-  std::vector<TablePolicy> policies(settings.tables.size());
-  std::ranges::transform(settings.tables, policies.begin(), [&](const TableSettings& table) {
-    return TablePolicy{
-        .filter_freq = table.filter_freq,
-        .steps_to_live = table.steps_to_live,
-        .init_capacity = shard.share_of(table.init_capacity),
-        .max_capacity = table.max_capacity == 0
-                            ? 0
-                            : std::max<std::uint64_t>(shard.share_of(table.max_capacity), 1),
-        .l2_weight_threshold = table.l2_weight_threshold,
-        .l2_idle_steps = table.l2_idle_steps,
-        .bloom_keys = table.bloom_keys,
-        .bloom_false_positives = table.bloom_false_positives};
-  });
+  std::vector<TablePolicy> policies(settings.tables.begin(), settings.tables.end());
+  for (TablePolicy& policy : policies) {
+    policy.init_capacity = shard.share_of(policy.init_capacity);
+    if (policy.max_capacity != 0) {
+      policy.max_capacity = std::max<std::uint64_t>(shard.share_of(policy.max_capacity), 1);
+    }
+  }
   return {policies,
           std::move(row_floats),
           std::move(initializer),

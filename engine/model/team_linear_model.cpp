@@ -11,7 +11,7 @@ namespace {
 Settings without_bounds(Settings settings) {
   settings.train.memory_limit_mb = 0;
   for (TableSettings& table : settings.tables) {
-    table = {table.name, table.filter_freq, 0, table.columns};
+    table = {{.filter_freq = table.filter_freq}, table.name, table.columns};
   }
   return settings;
 }

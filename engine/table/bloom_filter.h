@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/table/entry.h"
 #include "engine/table/table_policy.h"
 
 namespace freshet {

@@ -15,6 +15,7 @@
 #include "engine/table/map_scan.h"
 #include "engine/table/reclaimer.h"
 #include "engine/table/row_pool.h"
+#include "engine/table/shared_policy.h"
 #include "engine/table/table_policy.h"
 
 namespace freshet {

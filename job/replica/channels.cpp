@@ -1,7 +1,5 @@
 #include "job/replica/channels.h"
 
-#include <tuple>
-
 #include "sinks/deltas/delta_directory.h"
 #include "sources/kafka/kafka_producer.h"
 #include "sources/kafka/partition_tail.h"
@@ -40,9 +38,7 @@ class TopicWriter final : public DeltaWriter {
   // Its errors carry their causes, so it need not log.
   [[nodiscard]] std::unique_ptr<KafkaProducer> connect() const {
     KafkaProperties properties{{"message.timeout.ms", "10000"}};
-    for (const auto& more : {kafka_.global_properties, kafka_.topic_properties}) {
-      properties.insert(properties.end(), more.begin(), more.end());
-    }
+    properties.insert(properties.end(), kafka_.properties.begin(), kafka_.properties.end());
     return std::make_unique<KafkaProducer>(kafka_.servers, properties, nullptr, stop_.get_token());
   }
 
@@ -54,7 +50,7 @@ class TopicWriter final : public DeltaWriter {
 
 class TopicReader final : public DeltaReader {
  public:
-  explicit TopicReader(const KafkaOptions& options) : tail_(options) {}
+  explicit TopicReader(const KafkaSettings& kafka) : tail_({kafka}) {}
 
   // The margin is for a topic whose broker sets the timestamps, by its own clock.
   void seek(const SaveMark& save) override { tail_.seek(save.time_ms - kMarginMs); }
@@ -74,23 +70,13 @@ std::unique_ptr<DeltaWriter> make_delta_writer(const Settings& settings) {
 }
 
 std::unique_ptr<DeltaReader> make_delta_reader(const Settings& settings) {
-  if (const auto& kafka = settings.delta_kafka) {
-    KafkaOptions options;
-    options.servers = kafka->servers;
-    options.topic = kafka->topic;
-    options.global_properties = kafka->global_properties;
-    options.topic_properties = kafka->topic_properties;
-    return std::make_unique<TopicReader>(options);
-  }
+  if (settings.delta_kafka) return std::make_unique<TopicReader>(*settings.delta_kafka);
   return settings.delta_dir.empty() ? nullptr : make_directory_reader(settings.delta_dir);
 }
 
 bool same_channel(const Settings& left, const Settings& right) {
-  const auto address = [](const Settings& settings) {
-    const KafkaSettings kafka = settings.delta_kafka.value_or(KafkaSettings());
-    return std::tuple(settings.delta_dir, kafka.servers, kafka.topic);
-  };
-  return address(left) == address(right);
+  if (left.delta_kafka || right.delta_kafka) return same_topic(left.delta_kafka, right.delta_kafka);
+  return left.delta_dir == right.delta_dir;
 }
 
 }  // namespace freshet

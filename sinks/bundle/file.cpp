@@ -18,8 +18,6 @@ namespace fs = std::filesystem;
 
 namespace {
 
-std::error_code last_error() { return {errno, std::generic_category()}; }
-
 std::string describe_failure(std::string_view action, const fs::path& path, std::error_code cause) {
   return fmt::format("cannot {} {}: {}", action, path.string(), cause.message());
 }
@@ -32,9 +30,9 @@ void throw_file_error(std::string_view action, const fs::path& path, std::error_
 
 File::File(fs::path path, int flags, std::string_view action)
     : path_(std::move(path)), descriptor_(system_calls::open(path_.c_str(), flags | O_CLOEXEC)) {
-  if (descriptor_ >= 0) return;
+  if (descriptor_.is_open()) return;
   if (errno == ENOENT && flags == O_RDONLY) {
-    throw DamageError(describe_failure(action, path_, last_error()));
+    throw DamageError(describe_failure(action, path_, last_system_error()));
   }
   fail(action);
 }
@@ -45,25 +43,20 @@ File File::create(fs::path path) {
   return {std::move(path), O_WRONLY | O_CREAT | O_TRUNC, "create"};
 }
 
-File::File(File&& other) noexcept
-    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
-
-File::~File() {
-  if (descriptor_ >= 0) ::close(descriptor_);
+void File::fail(std::string_view action) const {
+  throw_file_error(action, path_, last_system_error());
 }
-
-void File::fail(std::string_view action) const { throw_file_error(action, path_, last_error()); }
 
 std::uint64_t File::size() const {
   struct stat status {};
-  if (::fstat(descriptor_, &status) != 0) fail("examine");
+  if (::fstat(descriptor_.get(), &status) != 0) fail("examine");
   return status.st_size;
 }
 
 void File::read_at(std::uint64_t offset, std::span<char> bytes) const {
   while (!bytes.empty()) {
     const ssize_t count =
-        ::pread(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+        ::pread(descriptor_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail("read");
     if (count == 0) throw Error(fmt::format("cannot read {}: it ends too soon", path_.string()));
@@ -80,7 +73,7 @@ std::string File::read_all() const {
 
 void File::append(std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = system_calls::write(descriptor_, bytes);
+    const ssize_t count = system_calls::write(descriptor_.get(), bytes);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail("write");
     bytes.remove_prefix(count);
@@ -88,11 +81,11 @@ void File::append(std::string_view bytes) {
 }
 
 void File::sync() {
-  if (system_calls::fsync(descriptor_) != 0) fail("sync");
+  if (system_calls::fsync(descriptor_.get()) != 0) fail("sync");
 }
 
 bool File::try_lock() {
-  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+  if (::flock(descriptor_.get(), LOCK_EX | LOCK_NB) == 0) return true;
   if (errno != EWOULDBLOCK) fail("lock");
   return false;
 }
@@ -119,12 +112,12 @@ bool is_present(const fs::path& path) {
 
 void rename_file(const fs::path& from, const fs::path& to) {
   if (system_calls::rename(from.c_str(), to.c_str()) != 0)
-    throw_file_error("create", to, last_error());
+    throw_file_error("create", to, last_system_error());
 }
 
 void remove_file(const fs::path& path) {
   if (system_calls::unlink(path.c_str()) != 0 && errno != ENOENT) {
-    throw_file_error("remove", path, last_error());
+    throw_file_error("remove", path, last_system_error());
   }
 }
 

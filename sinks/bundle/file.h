@@ -7,6 +7,8 @@
 #include <string_view>
 #include <system_error>
 
+#include "engine/support/descriptor.h"
+
 namespace freshet {
 
 // Throws Error("cannot <action> <path>: <cause>").
@@ -20,10 +22,6 @@ class File {
   static File open_for_reading(std::filesystem::path path);
   // Creates the file, or empties it.
   static File create(std::filesystem::path path);
-
-  File(File&& other) noexcept;
-  File& operator=(File&&) = delete;
-  ~File();
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::uint64_t size() const;
@@ -44,7 +42,7 @@ class File {
   [[noreturn]] void fail(std::string_view action) const;
 
   std::filesystem::path path_;
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 inline constexpr std::string_view kTemporarySuffix = ".tmp";

@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <system_error>
 #include <utility>
 
 #include "engine/support/crc32c.h"
@@ -32,12 +31,10 @@ InputBuffer::InputBuffer(const std::string& path)
       // Without O_NONBLOCK, opening a named pipe waits for its writer, and no stop could end that.
       descriptor_(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                               : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  if (descriptor_ < 0) fail(std::generic_category().message(errno));
+  if (!descriptor_.is_open()) fail(last_system_error().message());
   struct stat status {};
-  replayable_ = path != "-" && fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode);
+  replayable_ = path != "-" && fstat(descriptor_.get(), &status) == 0 && S_ISREG(status.st_mode);
 }
-
-InputBuffer::~InputBuffer() { close(descriptor_); }
 
 void InputBuffer::fill(std::chrono::milliseconds max_wait) {
   if (at_end_) return;
@@ -84,11 +81,11 @@ std::span<char> InputBuffer::make_room(std::size_t bytes) {
 // Nothing if a pipe has no bytes yet, and 0 at the end.
 std::optional<std::size_t> InputBuffer::read_file(std::span<char> into,
                                                   std::chrono::milliseconds max_wait) {
-  pollfd readable{descriptor_, POLLIN, 0};
+  pollfd readable{descriptor_.get(), POLLIN, 0};
   if (!replayable_ && poll(&readable, 1, static_cast<int>(max_wait.count())) <= 0) return {};
-  const ssize_t bytes = read(descriptor_, into.data(), into.size());
+  const ssize_t bytes = read(descriptor_.get(), into.data(), into.size());
   if (bytes >= 0) return static_cast<std::size_t>(bytes);
-  if (errno != EINTR && errno != EAGAIN) fail(std::generic_category().message(errno));
+  if (errno != EINTR && errno != EAGAIN) fail(last_system_error().message());
   return {};
 }
 

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/support/descriptor.h"
 #include "sources/file/decompressor.h"
 
 namespace freshet {
@@ -22,9 +23,6 @@ std::string display_name(const std::string& path);
 class InputBuffer {
  public:
   explicit InputBuffer(const std::string& path);
-  InputBuffer(const InputBuffer&) = delete;
-  InputBuffer& operator=(const InputBuffer&) = delete;
-  ~InputBuffer();
 
   // Whether a second reading gives the same content, as from a regular file and not a pipe.
   [[nodiscard]] bool replayable() const { return replayable_; }
@@ -54,7 +52,7 @@ class InputBuffer {
   [[noreturn]] void fail(std::string_view cause) const;
 
   std::string name_;
-  int descriptor_;
+  Descriptor descriptor_;
   bool replayable_ = false;
 
   bool recognised_ = false;

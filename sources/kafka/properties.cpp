@@ -60,9 +60,7 @@ KafkaProperties layer(KafkaProperties defaults, const KafkaProperties& user,
 }
 
 KafkaProperties source_properties(const KafkaOptions& options, KafkaProperties defaults) {
-  KafkaProperties user = options.global_properties;
-  append(user, options.topic_properties);
-  return layer(std::move(defaults), user,
+  return layer(std::move(defaults), options.properties,
                {{"bootstrap.servers", options.servers},
                 // Assigning partitions needs a group, even one that is never committed to.
                 {"group.id", options.group.empty() ? "freshet" : options.group},

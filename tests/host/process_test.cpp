@@ -260,6 +260,11 @@ TEST(Process, TheHostKeepsItsOwnProtobuf) {
   EXPECT_THAT(own.prices(), ::testing::ElementsAre(3, 4));
   EXPECT_EQ(google::protobuf::DescriptorPool::generated_pool()->FindFileByName("config.proto"),
             own.GetDescriptor()->file());
+  const auto* const ours =
+      google::protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(
+          "freshet.proto.Config");
+  ASSERT_NE(ours, nullptr);
+  EXPECT_THAT(ours->file()->name(), ::testing::HasSubstr("freshet"));
   EXPECT_FALSE(google::protobuf::TextFormat::ParseFromString("nonsense: 1", &own));
   EXPECT_EQ(protobuf_log.size(), 1);
   google::protobuf::SetLogHandler(earlier);

@@ -18,7 +18,7 @@ class KafkaAccess : public BrokerTest {
   static KafkaOptions through(const char* listener, KafkaProperties properties) {
     KafkaOptions options = bounded_options(environment(listener), create_topic(1));
     produce(servers(), options.topic, {{0, "hello"}});
-    options.global_properties = std::move(properties);
+    options.properties = std::move(properties);
     return options;
   }
 

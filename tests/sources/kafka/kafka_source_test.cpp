@@ -214,7 +214,7 @@ TEST_F(KafkaSourceThreaded, LeavesTheHostsOutputAndRandomNumbersAlone) {
   ::testing::internal::CaptureStderr();
   fill(1, {{0, "a"}});
   KafkaOptions options = bounded();
-  options.global_properties.emplace_back("debug", "broker,topic");
+  options.properties.emplace_back("debug", "broker,topic");
   Reading reading(options);
   reading.take_all();
   reading.close();

@@ -16,12 +16,11 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 
 // Nothing in this file connects.
-KafkaOptions options_with(KafkaProperties global, KafkaProperties topic = {}) {
+KafkaOptions options_with(KafkaProperties properties) {
   KafkaOptions options;
   options.servers = "broker.invalid:9092";
   options.topic = "clicks";
-  options.global_properties = std::move(global);
-  options.topic_properties = std::move(topic);
+  options.properties = std::move(properties);
   return options;
 }
 
@@ -38,13 +37,14 @@ TEST(KafkaOptions, LockedPropertiesAreRefusedByName) {
                                                    {"internal.termination.signal", "29"},
                                                    {"group.id", "another"}}) {
     EXPECT_THAT(refusal(options_with({{name, value}})), HasSubstr("'" + name + "' cannot be set"));
-    EXPECT_THROW(make_kafka_source(options_with({}, {{name, value}})), ConfigError);
+    EXPECT_THROW(make_kafka_source(options_with({{name, value}})), ConfigError);
   }
 }
 
 TEST(KafkaOptions, OtherPropertiesPass) {
-  EXPECT_EQ(refusal(options_with({{"enable.auto.commit", "false"}, {"check.crcs", "false"}},
-                                 {{"consume.callback.max.messages", "5"}})),
+  EXPECT_EQ(refusal(options_with({{"enable.auto.commit", "false"},
+                                  {"check.crcs", "false"},
+                                  {"consume.callback.max.messages", "5"}})),
             "no error");
 }
 

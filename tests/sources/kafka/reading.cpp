@@ -76,7 +76,7 @@ KafkaOptions live_options(const std::string& servers, const std::string& topic) 
   KafkaOptions options;
   options.servers = servers;
   options.topic = topic;
-  options.global_properties = {{"fetch.wait.max.ms", "10"}};
+  options.properties = {{"fetch.wait.max.ms", "10"}};
   options.watch_interval = milliseconds(100);
   return options;
 }
