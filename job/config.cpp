@@ -3,7 +3,8 @@
 #include "engine/config/describe.h"
 #include "engine/config/load_settings.h"
 #include "engine/support/text.h"
-#include "job/inputs.h"
+#include "sources/kafka/kafka_producer.h"
+#include "sources/kafka/kafka_source.h"
 
 namespace freshet {
 
@@ -31,7 +32,10 @@ Config& Config::set_input(std::string_view paths) {
 std::string Config::describe() const {
   const Settings settings = load_settings(layers_);
   for (const auto& kafka : {settings.kafka, settings.eval_kafka}) {
-    if (kafka) make_kafka_input(*kafka, false);  // Checks its properties.
+    if (kafka) check_kafka_options({*kafka});
+  }
+  for (const auto& kafka : {settings.rejected_kafka, settings.delta_kafka}) {
+    if (kafka) KafkaProducer::check(kafka->servers, kafka->properties);
   }
   std::string text = describe_settings(settings);
   for (const std::string& notice : settings.notices) text += "notice: " + notice + "\n";

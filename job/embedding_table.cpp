@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <boost/unordered/unordered_flat_map.hpp>
+#include <ranges>
 #include <utility>
 
 #include "engine/support/hashing.h"
+#include "engine/table/distinct_keys.h"
 #include "engine/table/table_reader.h"
 #include "job/table_checkpoint.h"
 #include "optim/bag_terms.h"
@@ -121,15 +122,17 @@ class EmbeddingTable::Impl {
 
   void look_up_for_training(Keys keys, std::span<float> output) {
     copier.look_up(keys, output);
-    boost::unordered_flat_map<std::int64_t, std::uint64_t> occurrences;
     const std::uint32_t filter_freq = shared->options.filter_freq;
+    const std::span<const std::size_t> missing = copier.missing();
     if (filter_freq > 1) {
-      for (const std::size_t at : copier.missing()) ++occurrences[keys[at]];
+      number(missing | std::views::transform([&](std::size_t at) { return keys[at]; }));
     }
-    for (const std::size_t at : copier.missing()) {
-      const std::int64_t key = keys[at];
-      if (filter_freq <= 1 || tables.count(kTable, key) + occurrences[key] >= filter_freq) {
-        shared->write_initial_values(key, &output[at * width]);
+    for (std::size_t i = 0; i < missing.size(); ++i) {
+      const std::int64_t key = keys[missing[i]];
+      if (filter_freq <= 1 ||
+          std::uint64_t{tables.count(kTable, key)} + distinct_.keys()[numbers_[i]].count >=
+              filter_freq) {
+        shared->write_initial_values(key, &output[missing[i] * width]);
       }
     }
   }
@@ -143,9 +146,9 @@ class EmbeddingTable::Impl {
   void apply_gradients(Keys keys, std::span<const float> gradients) {
     check_shape("gradients", gradients.size(), keys.size(), width);
     check_finite("gradients", gradients);
-    // Short rows move when a key is added, so all keys go in before any row is held.
-    touch(keys);
-    sum_by_row(keys, gradients);
+    number(keys);
+    for (const CountedKey& key : distinct_.keys()) touch_.add(key);
+    sum_by_row(touch_.finish(nullptr), gradients);
     const Optimizer& optimizer = shared->options.optimizer;
     UpdateRule(optimizer, ++updates, optimizer.learning_rate)
         .apply(rows_, shared->part, sums_.data(), 1);
@@ -161,34 +164,41 @@ class EmbeddingTable::Impl {
   std::uint64_t updates = 0;
 
  private:
-  void touch(Keys keys) {
-    constexpr std::size_t kLead = 16;
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      if (i + kLead < keys.size()) tables.prefetch(kTable, keys[i + kLead]);
-      tables.touch(one_occurrence(keys[i]));
+  template <class Range>
+  void number(const Range& keys) {
+    distinct_.begin(keys.size());
+    numbers_.clear();
+    for (const std::int64_t key : keys) {
+      numbers_.push_back(distinct_.add({static_cast<std::uint64_t>(key), 1, kTable}));
     }
   }
 
-  void sum_by_row(Keys keys, std::span<const float> gradients) {
-    boost::unordered_flat_map<const float*, std::size_t> starts(keys.size());
+  // `rows` are those of the distinct keys, and null for one that waits.
+  void sum_by_row(std::span<float* const> rows, std::span<const float> gradients) {
     rows_.clear();
     sums_.clear();
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      float* row = tables.find(kTable, keys[i]);
-      if (row == nullptr) continue;
+    starts_.clear();
+    for (std::size_t i = 0; i < numbers_.size(); ++i) {
+      const std::uint32_t number = numbers_[i];
+      const bool first = number == starts_.size();
+      if (first) starts_.push_back(sums_.size());
+      if (rows[number] == nullptr) continue;
       const auto gradient = gradients.subspan(i * width, width);
-      const auto [start, added] = starts.try_emplace(row, sums_.size());
-      if (added) {
-        rows_.push_back(row);
+      if (first) {
+        rows_.push_back(rows[number]);
         sums_.insert(sums_.end(), gradient.begin(), gradient.end());
       } else {
-        for (std::size_t j = 0; j < width; ++j) sums_[start->second + j] += gradient[j];
+        for (std::size_t j = 0; j < width; ++j) sums_[starts_[number] + j] += gradient[j];
       }
     }
   }
 
-  std::vector<float*> rows_;  // Those of the batch, each once.
-  std::vector<float> sums_;   // Of their gradients.
+  DistinctKeys distinct_;
+  std::vector<std::uint32_t> numbers_;  // Of each key, among the distinct ones.
+  BatchTouch touch_{tables};
+  std::vector<std::size_t> starts_;  // Of each distinct key, in sums_.
+  std::vector<float*> rows_;         // Those of the batch, each once.
+  std::vector<float> sums_;          // Of their gradients.
 };
 
 EmbeddingReader::EmbeddingReader(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <limits>
+
 #include "engine/formats/csv_header.h"
 #include "engine/support/text.h"
 #include "freshet/error.h"
-#include "sinks/checkpoint/warm_start.h"
 #include "sources/file/file_source.h"
-#include "sources/kafka/bookmark.h"
 #include "sources/kafka/kafka_source.h"
 
 namespace freshet {
@@ -48,6 +48,11 @@ LineOptions csv_lines(const DataSettings& data, Purpose purpose) {
   return options;
 }
 
+std::uint64_t file_passes(const Settings& settings) {
+  if (settings.data.num_epochs > 0) return settings.data.num_epochs;
+  return settings.train.num_steps > 0 ? std::numeric_limits<std::uint64_t>::max() : 1;
+}
+
 }  // namespace
 
 std::unique_ptr<Source> make_file_input(const DataSettings& data, const std::string& patterns,
@@ -65,18 +70,11 @@ std::unique_ptr<Source> make_kafka_input(const KafkaSettings& kafka, bool until_
   return make_kafka_source({kafka, shard, until_end});
 }
 
-Positions inherited_positions(const WarmStart& start, const std::string& topic) {
-  Positions positions;
-  if (const Progress* progress = start.progress()) {
-    for (const auto& [stream, position] : progress->positions) {
-      if (kafka::stream_partition(topic, stream)) positions[stream] = position;
-    }
-    return positions;
-  }
-  for (const auto& [partition, offset] : start.easyrec_offsets()) {
-    positions[kafka::stream_name(topic, partition)].offset = offset;
-  }
-  return positions;
+std::unique_ptr<Source> make_training_input(const Settings& settings, bool until_end, Shard shard) {
+  if (settings.kafka) return make_kafka_input(*settings.kafka, until_end, shard);
+  if (settings.input_path.empty()) return nullptr;
+  return make_file_input(settings.data, settings.input_path, Purpose::kLearn,
+                         file_passes(settings));
 }
 
 }  // namespace freshet

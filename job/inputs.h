@@ -13,8 +13,6 @@
 
 namespace freshet {
 
-class WarmStart;
-
 std::unique_ptr<Source> make_file_input(const DataSettings& data, const std::string& patterns,
                                         Purpose purpose, std::uint64_t passes = 1);
 
@@ -22,7 +20,7 @@ std::unique_ptr<Source> make_file_input(const DataSettings& data, const std::str
 std::unique_ptr<Source> make_kafka_input(const KafkaSettings& kafka, bool until_end,
                                          Shard shard = {});
 
-// Where the job that saved a model was to go on in this topic. Empty if that is not known.
-Positions inherited_positions(const WarmStart& start, const std::string& topic);
+// Null if the config names none, and so the host pushes the records.
+std::unique_ptr<Source> make_training_input(const Settings& settings, bool until_end, Shard shard);
 
 }  // namespace freshet

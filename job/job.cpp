@@ -2,29 +2,24 @@
 
 #include <fmt/format.h>
 
-#include <limits>
 #include <thread>
 
+#include "engine/config/load_settings.h"
 #include "engine/team/ledger.h"
 #include "job/http/endpoint.h"
 #include "job/inputs.h"
 #include "job/model_slot.h"
 #include "job/outputs.h"
-#include "job/restart.h"
+#include "job/replica/channels.h"
+#include "job/starting_point.h"
 #include "job/tamed_logger.h"
 #include "job/team_job.h"
 #include "job/trainer.h"
-#include "sinks/checkpoint/checkpoint.h"
-#include "sinks/checkpoint/warm_start.h"
+#include "sinks/bundle/model_dir.h"
 #include "sources/push_source.h"
 
 namespace freshet {
 namespace {
-
-std::uint64_t file_passes(const Settings& settings) {
-  if (settings.data.num_epochs > 0) return settings.data.num_epochs;
-  return settings.train.num_steps > 0 ? std::numeric_limits<std::uint64_t>::max() : 1;
-}
 
 std::string join_problems(std::initializer_list<std::string_view> problems) {
   std::string text;
@@ -54,6 +49,8 @@ class Job::Impl {
     for (const std::string& notice : settings.notices) options_.log(LogLevel::kInfo, notice);
 
     if (team_ != nullptr) check_fit_for_team(settings, shard_.ranks);
+    // The trainer makes its own. This one fails now for any property that librdkafka refuses.
+    make_delta_writer(settings);
     if (shard_.leads()) dir_.emplace(settings.model_dir);
     restore(std::move(settings));
     open_source();
@@ -80,14 +77,14 @@ class Job::Impl {
 
   void start() {
     const std::scoped_lock lock(board_.mutex);
-    if (started_ || board_.finished) throw ConfigError("a job can be started only once");
+    if (started_ || board_.stop_requested) throw ConfigError("a job can be started only once");
     thread_ = std::thread([this] { train(); });
     started_ = true;
   }
 
   bool wait_for(std::optional<std::chrono::milliseconds> timeout) {
     std::unique_lock lock(board_.mutex);
-    if (!started_ && !board_.finished) throw ConfigError("the job has not been started");
+    if (!started_ && !board_.stop_requested) throw ConfigError("the job has not been started");
     const auto finished = [&] { return board_.finished; };
     if (!timeout) board_.changed.wait(lock, finished);
     if (timeout && !board_.changed.wait_for(lock, *timeout, finished)) return false;
@@ -174,55 +171,16 @@ class Job::Impl {
 
  private:
   void restore(Settings settings) {
-    const std::optional<Checkpoint> checkpoint = open_latest_together(settings.model_dir, team_);
-    if (!checkpoint) {
-      live_ = std::make_shared<LiveModel>(std::move(settings), nullptr, std::nullopt, team_);
-      if (!live_->settings().train.fine_tune_checkpoint.empty()) start_warm();
-      return;
-    }
-    checkpoint->report_damage(options_.log);
-    const Manifest& manifest = checkpoint->manifest();
-    const bool same_config = manifest.config == settings.stored_text;
-    Restart restart;
-    if (!same_config) {
-      restart =
-          plan_restart(load_settings(checkpoint->config().layers()), settings, manifest.tensors);
-    }
-    progress_ = manifest.progress;
-    if (!shard_.leads()) progress_.held.reset(0);
+    using Origin = StartingPoint::Origin;
+    StartingPoint start = find_starting_point(std::move(settings), options_, model_dir(), team_);
+    live_ = std::move(start.live);
+    progress_ = std::move(start.progress);
+    if (start.origin == Origin::kWarmStart) return save_at_once();
     board_.durable_positions = progress_.positions;
-    board_.records_saved = same_config && checkpoint->deltas() == 0 ? 0 : -1;
-    options_.log(LogLevel::kInfo, fmt::format("resuming from {}, after {} examples",
-                                              checkpoint->prefix().string(), progress_.examples()));
-    live_ =
-        std::make_shared<LiveModel>(std::move(settings), &*checkpoint, restart.conversion, team_);
-    if (dir_) checkpoint->set_damage_aside(*dir_, options_.log);
-    for (const std::string& change : restart.changes) options_.log(LogLevel::kInfo, change);
+    if (start.origin == Origin::kCheckpoint) board_.records_saved = 0;
   }
 
-  void start_warm() {
-    const Settings& settings = live_->settings();
-    const WarmStart start(settings.train.fine_tune_checkpoint);
-    options_.log(LogLevel::kInfo, "warm start from " + start.prefix().string());
-    start.fill(settings, live_->model(), options_.log);
-    if (const Progress* saved = start.progress()) {
-      progress_.header = saved->header;
-      live_->note_header(saved->header);
-      if (const std::size_t held = saved->held.examples.size(); held > 0) {
-        options_.log(
-            LogLevel::kWarning,
-            fmt::format("warm start: the {} examples of its part-filled batch are left unlearned",
-                        held));
-      }
-    }
-    if (start.is_directory() && settings.kafka && !options_.source) {
-      progress_.positions = inherited_positions(start, settings.kafka->topic);
-      options_.log(LogLevel::kInfo, progress_.positions.empty()
-                                        ? "warm start: it has no offsets for this topic"
-                                        : "warm start: the topic is read on from its offsets");
-    }
-    save_at_once();
-  }
+  ModelDir* model_dir() { return dir_ ? &*dir_ : nullptr; }
 
   void save_at_once() {
     board_.records_saved = -1;
@@ -231,16 +189,9 @@ class Job::Impl {
 
   void open_source() {
     const Settings& settings = live_->settings();
-    if (options_.source) {
-      source_ = std::move(options_.source);
-    } else if (settings.kafka) {
-      source_ = make_kafka_input(*settings.kafka, options_.until_end, shard_);
-    } else if (!settings.input_path.empty()) {
-      source_ = make_file_input(settings.data, settings.input_path, Purpose::kLearn,
-                                file_passes(settings));
-    } else {
-      source_ = push_ = std::make_shared<PushSource>();
-    }
+    source_ = std::move(options_.source);
+    if (!source_) source_ = make_training_input(settings, options_.until_end, shard_);
+    if (!source_) source_ = push_ = std::make_shared<PushSource>();
     if (team_ != nullptr) source_ = make_team_input(std::move(source_), settings, shard_);
     const Positions before = progress_.positions;
     source_->open(progress_.positions, options_.log);
@@ -250,8 +201,7 @@ class Job::Impl {
 
   void train() noexcept {
     try {
-      Trainer({*live_, progress_, dir_ ? &*dir_ : nullptr, *source_, options_, board_,
-               push_ != nullptr, team_})
+      Trainer({*live_, progress_, model_dir(), *source_, options_, board_, push_ != nullptr, team_})
           .run();
     } catch (const Error& error) {
       fail(std::current_exception(), error);

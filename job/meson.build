@@ -9,6 +9,7 @@ library_sources += files(
   'request_scorer.cpp',
   'restart.cpp',
   'scoring.cpp',
+  'starting_point.cpp',
   'table_checkpoint.cpp',
   'team_job.cpp',
   'trainer.cpp',

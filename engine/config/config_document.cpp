@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "engine/config/vocabulary.h"
 #include "engine/support/text.h"
 #include "freshet/error.h"
 
@@ -245,6 +246,11 @@ void ConfigDocument::check_support(const pb::Message& message,
       }
     }
   }
+}
+
+const std::vector<std::string>& ConfigDocument::vocabulary_file(const std::string& path) const {
+  if (!vocabulary_files_.contains(path)) vocabulary_files_[path] = read_vocabulary_file(path);
+  return vocabulary_files_[path];
 }
 
 }  // namespace freshet

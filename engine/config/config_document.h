@@ -45,6 +45,10 @@ class ConfigDocument {
     return value;
   }
 
+  // The entries of a vocabulary file. It is read once, so that the model and the config in its
+  // checkpoints cannot see two versions of it. Throws ConfigError.
+  const std::vector<std::string>& vocabulary_file(const std::string& path) const;
+
   // Fails on the first field that is not implemented, and lists those that have no effect.
   [[nodiscard]] std::vector<std::string> check_support() const;
 
@@ -63,6 +67,7 @@ class ConfigDocument {
   proto::Config config_;
   std::string name_;
   std::map<std::tuple<const void*, std::string, int>, Place> places_;
+  mutable std::map<std::string, std::vector<std::string>> vocabulary_files_;
 };
 
 }  // namespace freshet

@@ -4,22 +4,22 @@
 #include <google/protobuf/text_format.h>
 
 #include "engine/config/sections.h"
-#include "engine/config/vocabulary.h"
 
 namespace freshet {
 namespace {
 
-void inline_vocabulary(proto::FeatureConfig& feature) {
+void inline_vocabulary(const ConfigDocument& document, proto::FeatureConfig& feature) {
   if (feature.vocab_list().empty() && !feature.vocab_file().empty() &&
       feature.hash_bucket_size() == 0) {
-    for (std::string& entry : read_vocabulary_file(feature.vocab_file())) {
-      feature.add_vocab_list(std::move(entry));
+    for (const std::string& entry : document.vocabulary_file(feature.vocab_file())) {
+      feature.add_vocab_list(entry);
     }
   }
   feature.clear_vocab_file();
 }
 
-std::string stored_text(proto::Config config) {
+std::string stored_text(const ConfigDocument& document) {
+  proto::Config config = document.config();
   config.clear_train_input();
   config.clear_eval_input();
   config.clear_rejected_output();
@@ -32,10 +32,10 @@ std::string stored_text(proto::Config config) {
     kafka.clear_config_topic();
     kafka.clear_consumer();
   }
-  for (auto& feature : *config.mutable_feature_configs()) inline_vocabulary(feature);
+  for (auto& feature : *config.mutable_feature_configs()) inline_vocabulary(document, feature);
   if (config.has_feature_config()) {
     for (auto& feature : *config.mutable_feature_config()->mutable_features()) {
-      inline_vocabulary(feature);
+      inline_vocabulary(document, feature);
     }
   }
   std::string text;
@@ -81,7 +81,7 @@ Settings load_settings(std::span<const ConfigText> layers, ConfigScope scope) {
     read_model(document, origins, settings);
     read_training(document, settings);
     read_eval(document, settings);
-    settings.stored_text = stored_text(config);
+    settings.stored_text = stored_text(document);
   }
   return settings;
 }

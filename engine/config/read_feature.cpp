@@ -113,7 +113,7 @@ class FeatureReader {
     try {
       feature_.id.vocabulary = std::make_shared<Vocabulary>(
           config_.vocab_list().empty()
-              ? read_vocabulary_file(config_.vocab_file())
+              ? document_.vocabulary_file(config_.vocab_file())
               : std::vector<std::string>(config_.vocab_list().begin(), config_.vocab_list().end()));
     } catch (const ConfigError& error) {
       document_.fail({config_, field}, error.what());

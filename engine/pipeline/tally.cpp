@@ -33,6 +33,21 @@ Tally::Tally(const Settings& settings, Progress& progress, const Logger& log,
       sinks_(std::move(sinks)) {}
 
 void Tally::count_rejections(const RecordBatch& records, const ExampleBatch& batch) {
+  try {
+    judge_rejections(records, batch);
+  } catch (const UnfitInput&) {
+    write_rejections(records, batch);
+    throw;
+  }
+}
+
+void Tally::write_rejections(const RecordBatch& records, const ExampleBatch& batch) {
+  outcomes_of(records, batch);
+  std::erase_if(outcomes_, [](const Outcome& outcome) { return outcome.rejection.empty(); });
+  write(outcomes_);
+}
+
+void Tally::judge_rejections(const RecordBatch& records, const ExampleBatch& batch) {
   auto next = batch.rejected.begin();
   for (std::size_t record = batch.first_record; record < batch.end_record; ++record) {
     const bool rejected = next != batch.rejected.end() && next->record == record;

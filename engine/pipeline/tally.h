@@ -30,8 +30,12 @@ class Tally {
   Tally(const Settings& settings, Progress& progress, const Logger& log,
         std::vector<std::shared_ptr<Sink>> sinks);
 
-  // Counts and logs the rejected records. Throws UnfitInput if there are too many.
+  // Counts and logs the rejected records. If there are too many it throws UnfitInput, after it has
+  // told the sinks of this batch's, since no scores will follow.
   void count_rejections(const RecordBatch& records, const ExampleBatch& batch);
+  // The parts of that, for a caller with earlier batches that the sinks have yet to hear of.
+  void judge_rejections(const RecordBatch& records, const ExampleBatch& batch);
+  void write_rejections(const RecordBatch& records, const ExampleBatch& batch);
   // Adds the scores to the quality, and tells the sinks.
   void count_scores(const RecordBatch& records, const ExampleBatch& batch,
                     std::span<const Score> scores);

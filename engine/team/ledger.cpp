@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 namespace freshet {
 namespace {
 
@@ -88,7 +90,14 @@ Ledger::Steps Ledger::open_batch(bool takes_part) {
     noted_positions_.clear();
   }
   ParcelWriter answer;
-  if (team_.shard().leads()) answer.put(enter(notes));
+  try {
+    if (team_.shard().leads()) answer.put(enter(notes));
+  } catch (const UnfitInput&) {
+    for (const auto& [records, batch] : entries_ | std::views::take(entered_)) {
+      tally_.write_rejections(records, batch);
+    }
+    throw;
+  }
   const auto steps = ParcelReader(team_.broadcast(answer.bytes())).take<Steps>();
   progress_.clock.step = steps.after;
   return steps;
@@ -104,7 +113,7 @@ Ledger::Steps Ledger::enter(std::span<const std::string> notes) {
       read_entry(reader, entries_[entered_]);
       const auto& [records, batch] = entries_[entered_++];
       if (!records.header().empty()) progress_.header = records.header();
-      tally_.count_rejections(records, batch);
+      tally_.judge_rejections(records, batch);
       steps_.resize(batch.examples.size());
       timekeeper_.assign_steps(records, batch, steps_);
       steps.examples += steps_.size();

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/team/distinct_keys.h"
+#include "engine/table/distinct_keys.h"
 #include "engine/team/team.h"
 
 namespace freshet {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/features/example_batch.h"
-#include "engine/team/distinct_keys.h"
+#include "engine/table/distinct_keys.h"
 #include "engine/team/team.h"
 
 namespace freshet {

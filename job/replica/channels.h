@@ -7,8 +7,8 @@
 
 namespace freshet {
 
-// The ends of the channel that incr_save_config names, or null if it names none. They connect to
-// nothing yet, and throw ConfigError for a wrong Kafka property.
+// The ends of the channel that incr_save_config names, or null if it names none. They wait for
+// no connection, and throw ConfigError for a wrong Kafka property.
 std::unique_ptr<DeltaWriter> make_delta_writer(const Settings& settings);
 std::unique_ptr<DeltaReader> make_delta_reader(const Settings& settings);
 

@@ -1,11 +1,12 @@
 #include "freshet/follower.h"
 
+#include <condition_variable>
+#include <mutex>
 #include <thread>
 
 #include "job/http/endpoint.h"
 #include "job/replica/replica.h"
 #include "job/tamed_logger.h"
-#include "sources/kafka/doorbell.h"
 
 namespace freshet {
 namespace {
@@ -38,17 +39,18 @@ class Follower::Impl {
 
  private:
   void follow(const std::stop_token& stop) {
-    const std::stop_callback wake(stop, [this] { stopped_.ring(); });
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any sleeper;  // Only a stop wakes it.
     while (!stop.stop_requested()) {
       const std::chrono::milliseconds rest = replica_.advance();
-      if (rest.count() > 0) stopped_.wait_until(std::chrono::steady_clock::now() + rest);
+      if (rest.count() > 0) sleeper.wait_for(lock, stop, rest, [] { return false; });
     }
   }
 
   const FollowerOptions options_;
   Replica replica_;
   std::optional<Endpoint> endpoint_;
-  kafka::Doorbell stopped_;
   std::jthread thread_;
 };
 

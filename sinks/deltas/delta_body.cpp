@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "sinks/deltas/bytes.h"
+#include "engine/support/bytes.h"
 
 namespace freshet {
 namespace {
@@ -26,45 +26,25 @@ struct Change {
 
 [[noreturn]] void fail_to_fit() { throw Error("a delta does not fit the model"); }
 
-template <class T>
-void put_list(Spool& body, std::span<const T> values) {
-  put_numbers(body, std::uint64_t{values.size()});
-  body.append(bytes_of(values));
-}
-
-template <class T>
-std::vector<T> take_list(std::string_view& body) {
-  const auto count = take_number<std::uint64_t>(body);
-  const std::string_view bytes = take_bytes(body, count, sizeof(T));
-  std::vector<T> values(count);
-  std::ranges::copy(bytes, reinterpret_cast<char*>(values.data()));
-  return values;
-}
-
-std::string take_text(std::string_view& body) {
-  const auto size = take_number<std::uint64_t>(body);
-  return std::string(take_bytes(body, size));
-}
-
 void put_tensor(Spool& body, const TensorValues& tensor) {
   std::visit(
       [&]<class T>(const std::vector<T>& values) {
-        put_numbers(body, static_cast<std::uint32_t>(data_type_of<T>));
-        put_list<T>(body, values);
+        put_values(body, static_cast<std::uint32_t>(data_type_of<T>));
+        put_list(body, values);
       },
       tensor);
 }
 
-TensorValues take_tensor(std::string_view& body) {
-  const auto type = static_cast<DataType>(take_number<std::uint32_t>(body));
-  if (type == DataType::kFloat) return take_list<float>(body);
-  if (type == DataType::kDouble) return take_list<double>(body);
+TensorValues take_tensor(ByteReader& body) {
+  const auto type = static_cast<DataType>(body.take<std::uint32_t>());
+  if (type == DataType::kFloat) return body.take_all<std::vector<float>>();
+  if (type == DataType::kDouble) return body.take_all<std::vector<double>>();
   fail_to_fit();
 }
 
-Change take_change(const ServedParts& served, std::string_view& body) {
-  const auto key = take_number<std::uint64_t>(body);
-  const auto word = take_number<std::uint64_t>(body);
+Change take_change(const ServedParts& served, ByteReader& body) {
+  const auto key = body.take<std::uint64_t>();
+  const auto word = body.take<std::uint64_t>();
   Change change{key,
                 static_cast<TableId>(word % kRemoved),
                 word >> kVersionShift,
@@ -72,13 +52,13 @@ Change take_change(const ServedParts& served, std::string_view& body) {
                 {}};
   if (change.table >= served.places.size()) fail_to_fit();
   if (!change.removed) {
-    change.values = take_bytes(body, served.places[change.table].size(), sizeof(float));
+    change.values = body.take_bytes(served.places[change.table].size(), sizeof(float));
   }
   return change;
 }
 
 // Returns how many there were.
-std::size_t apply_changes(const ServedParts& served, std::string_view body, TableSet& tables) {
+std::size_t apply_changes(const ServedParts& served, ByteReader body, TableSet& tables) {
   constexpr std::size_t kBlock = 32;  // Their cache misses overlap.
   std::array<Change, kBlock> block{};
   std::vector<float> values;
@@ -112,18 +92,18 @@ ServedParts::ServedParts(const Settings& settings, const Model& model)
 
 void write_delta_start(const ServedParts& served, const Manifest& manifest, Spool& body) {
   const Progress& progress = manifest.progress;
-  put_numbers(body, progress.clock.step, progress.examples(), progress.clock.now_ms);
-  put_list<char>(body, progress.header);
-  put_numbers(body, std::uint64_t{served.tensors.size()});
+  put_values(body, progress.clock.step, progress.examples(), progress.clock.now_ms);
+  put_list(body, progress.header);
+  put_values(body, std::uint64_t{served.tensors.size()});
   for (const std::string& name : served.tensors) {
-    put_list<char>(body, name);
+    put_list(body, name);
     put_tensor(body, manifest.tensors.at(name));
   }
   // These come first, since a key among them may have come back.
   for (std::uint64_t table = 0; table < manifest.tables.size(); ++table) {
     const auto removed = manifest.removals.find(manifest.tables[table].name());
     if (removed == manifest.removals.end()) continue;
-    for (const std::int64_t key : removed->second) put_numbers(body, key, kRemoved | table);
+    for (const std::int64_t key : removed->second) put_values(body, key, kRemoved | table);
   }
 }
 
@@ -146,23 +126,24 @@ void write_delta_rows(const ServedParts& served, const SnapshotPiece& entries, S
       }
     }
   });
-  body.append(bytes_of<std::uint32_t>(words));
+  body.append(bytes_of(words));
 }
 
-DeltaProgress apply_delta(const ServedParts& served, std::string_view body, Model& model) {
+DeltaProgress apply_delta(const ServedParts& served, std::string_view bytes, Model& model) {
+  ByteReader body(bytes, "a delta");
   TableSet& tables = model.tables();
-  const auto step = take_number<std::uint64_t>(body);
+  const auto step = body.take<std::uint64_t>();
   if (step < tables.step() || step > kMaxStep) fail_to_fit();
   DeltaProgress progress;
-  progress.examples = take_number<std::uint64_t>(body);
-  progress.stream_time_ms = take_number<std::int64_t>(body);
-  progress.header = take_text(body);
+  progress.examples = body.take<std::uint64_t>();
+  progress.stream_time_ms = body.take<std::int64_t>();
+  progress.header = body.take_all<std::string>();
   Tensors tensors;
-  for (auto count = take_number<std::uint64_t>(body); count > 0; --count) {
-    const std::string name = take_text(body);
+  for (auto count = body.take<std::uint64_t>(); count > 0; --count) {
+    const std::string name = body.take_all<std::string>();
     tensors[name] = take_tensor(body);
   }
-  for (std::string_view rest = body; !rest.empty();) {
+  for (ByteReader rest = body; !rest.empty();) {
     if (take_change(served, rest).version > step) fail_to_fit();
   }
 

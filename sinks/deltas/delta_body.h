@@ -34,7 +34,7 @@ struct DeltaProgress {
 };
 
 // Brings the model up to date while scorers read it. Throws Error, before it changes any row, if
-// the body does not fit the model.
-DeltaProgress apply_delta(const ServedParts& served, std::string_view body, Model& model);
+// these bytes of a body do not fit the model.
+DeltaProgress apply_delta(const ServedParts& served, std::string_view bytes, Model& model);
 
 }  // namespace freshet

@@ -4,8 +4,8 @@
 
 #include <utility>
 
+#include "engine/support/bytes.h"
 #include "engine/support/crc32c.h"
-#include "sinks/deltas/bytes.h"
 
 namespace freshet {
 namespace {
@@ -17,30 +17,31 @@ constexpr std::uint32_t kWireVersion = 1;
 
 std::string encode_piece(const Piece& piece) {
   std::string fields;
-  put_numbers(fields, piece.index, piece.count, piece.save.run, piece.save.number, piece.base,
-              piece.save.time_ms);
+  put_values(fields, piece.index, piece.count, piece.save.run, piece.save.number, piece.base,
+             piece.save.time_ms);
   std::string bytes(kMagic);
-  put_numbers(bytes, kWireVersion, crc32c(piece.payload, crc32c(fields)));
+  put_values(bytes, kWireVersion, crc32c(piece.payload, crc32c(fields)));
   bytes.append(fields).append(piece.payload);
   return bytes;
 }
 
 Piece decode_piece(std::string_view bytes) {
-  if (take_bytes(bytes, kMagic.size()) != kMagic) throw Error("a message is not a delta");
-  if (const auto version = take_number<std::uint32_t>(bytes); version != kWireVersion) {
+  ByteReader reader(bytes, "a delta");
+  if (reader.take_bytes(kMagic.size()) != kMagic) throw Error("a message is not a delta");
+  if (const auto version = reader.take<std::uint32_t>(); version != kWireVersion) {
     throw Error(fmt::format("a delta has format version {}, and this Freshet reads {}", version,
                             kWireVersion));
   }
-  const auto checksum = take_number<std::uint32_t>(bytes);
-  if (checksum != crc32c(bytes)) throw Error("a delta fails its checksum");
+  const auto checksum = reader.take<std::uint32_t>();
+  if (checksum != crc32c(reader.rest())) throw Error("a delta fails its checksum");
   Piece piece;
-  piece.index = take_number<std::uint32_t>(bytes);
-  piece.count = take_number<std::uint32_t>(bytes);
-  piece.save.run = take_number<std::uint64_t>(bytes);
-  piece.save.number = take_number<std::uint64_t>(bytes);
-  piece.base = take_number<std::uint64_t>(bytes);
-  piece.save.time_ms = take_number<std::int64_t>(bytes);
-  piece.payload = bytes;
+  piece.index = reader.take<std::uint32_t>();
+  piece.count = reader.take<std::uint32_t>();
+  piece.save.run = reader.take<std::uint64_t>();
+  piece.save.number = reader.take<std::uint64_t>();
+  piece.base = reader.take<std::uint64_t>();
+  piece.save.time_ms = reader.take<std::int64_t>();
+  piece.payload = reader.rest();
   return piece;
 }
 

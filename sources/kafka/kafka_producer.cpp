@@ -33,6 +33,10 @@ struct KafkaProducer::Failures {
   }
 };
 
+void KafkaProducer::check(const std::string& servers, const KafkaProperties& properties) {
+  kafka::make_conf(kafka::producer_properties(servers, properties));
+}
+
 KafkaProducer::KafkaProducer(const std::string& servers, const KafkaProperties& properties,
                              Logger log, std::stop_token stop)
     : failures_(std::make_unique<Failures>()),

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "engine/config/kafka_settings.h"
 #include "freshet/log.h"
-#include "sources/kafka/kafka_options.h"
 
 namespace freshet {
 
@@ -19,6 +19,10 @@ class Client;
 class KafkaProducer {
  public:
   static constexpr std::int32_t kAnyPartition = -1;
+
+  // Throws ConfigError for a property that is unknown, locked or badly written. Connects to
+  // nothing.
+  static void check(const std::string& servers, const KafkaProperties& properties);
 
   // Does not wait for a connection. Throws ConfigError. Once `stop` is requested, a call that
   // would wait throws Error.

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "freshet/config.h"
+#include "tests/support/config_parts.h"
 
 namespace freshet::testing {
 
@@ -26,21 +27,12 @@ inline constexpr std::array kModels{
 };
 
 inline Config click_model(const char* model, const std::string& model_dir) {
-  constexpr const char* kData = R"(
-    data_config {
-      label_fields: "label" sample_weight: "weight" batch_size: 100 max_batch_wait_secs: 0
-      input_fields { input_name: "label" }
-      input_fields { input_name: "time" input_type: INT64 }
-      input_fields { input_name: "user" }
-      input_fields { input_name: "tags" }
-      input_fields { input_name: "price" input_type: FLOAT }
-      input_fields { input_name: "weight" input_type: FLOAT }
-    }
+  const std::string data = click_data("batch_size: 100 max_batch_wait_secs: 0") + R"(
     feature_config {
       features { input_names: "user" embedding_dim: 4 }
       features { input_names: "tags" feature_type: TagFeature embedding_dim: 4 }
     })";
-  return Config::from_text(std::string(kData) + model).set_model_dir(model_dir);
+  return Config::from_text(data + model).set_model_dir(model_dir);
 }
 
 inline std::string kafka_input(const std::string& servers, const std::string& topic) {

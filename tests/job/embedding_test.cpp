@@ -1,6 +1,7 @@
 // A job as its host sees it: pushing, predicting, and sources and sinks of the host's own.
 
 #include <atomic>
+#include <barrier>
 #include <cmath>
 #include <future>
 #include <thread>
@@ -106,6 +107,24 @@ TEST_F(ThreadedHost, LocksModelDirUntilItStops) {
   EXPECT_THAT(error_of([&] { Job::open(config()); }), HasSubstr("locked"));
   job.stop();
   EXPECT_NO_THROW(Job::open(config()));
+}
+
+TEST_F(ThreadedHost, AJobThatAnotherThreadIsStoppingDoesNotStart) {
+  struct SlowToClose : ListSource {
+    explicit SlowToClose(std::barrier<>& meeting) : ListSource({}, 0), meeting(meeting) {}
+    ~SlowToClose() override {
+      meeting.arrive_and_wait();
+      meeting.arrive_and_wait();
+    }
+    std::barrier<>& meeting;
+  };
+  std::barrier<> meeting(2);
+  Job job = Job::open(config(), {.source = std::make_shared<SlowToClose>(meeting)});
+  const std::jthread stopper([&] { job.stop(); });
+  meeting.arrive_and_wait();
+  EXPECT_THROW(job.start(), ConfigError);
+  EXPECT_FALSE(job.wait_for(std::chrono::milliseconds(0)));
+  meeting.arrive_and_wait();
 }
 
 TEST_F(ThreadedHost, AFailingSourceLosesNothing) {

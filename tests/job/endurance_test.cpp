@@ -4,16 +4,10 @@
 
 #include "sinks/checkpoint/checkpoint.h"
 #include "tests/job/job_fixture.h"
+#include "tests/support/config_parts.h"
 
 namespace freshet::testing {
 namespace {
-
-std::string optimizer(std::string_view name, double rate) {
-  return fmt::format(
-      "train_config {{ optimizer_config {{ {}_optimizer {{ learning_rate {{ "
-      "constant_learning_rate {{ learning_rate: {} }} }} }} }} }}\n",
-      name, rate);
-}
 
 std::string network(std::string_view name, std::string_view block) {
   return fmt::format(R"(

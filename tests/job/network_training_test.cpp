@@ -9,6 +9,7 @@
 
 #include "sinks/checkpoint/checkpoint.h"
 #include "tests/job/job_fixture.h"
+#include "tests/support/config_parts.h"
 #include "tests/support/program.h"
 
 namespace freshet::testing {
@@ -20,17 +21,7 @@ using ::testing::HasSubstr;
 using ::testing::Pointwise;
 using ::testing::ThrowsMessage;
 
-// Reads the rows of make_clicks().
-constexpr const char* kData = R"(
-data_config {
-  label_fields: "label" sample_weight: "weight" batch_size: 200 max_batch_wait_secs: 0
-  input_fields { input_name: "label" }
-  input_fields { input_name: "time" input_type: INT64 }
-  input_fields { input_name: "user" }
-  input_fields { input_name: "tags" }
-  input_fields { input_name: "price" input_type: FLOAT }
-  input_fields { input_name: "weight" input_type: FLOAT }
-}
+const std::string kData = click_data("batch_size: 200 max_batch_wait_secs: 0") + R"(
 model_config {
   feature_groups { group_name: "wide" wide_deep: WIDE feature_names: ["user", "tags", "price"] }
   feature_groups { group_name: "deep" feature_names: ["user", "tags", "price"] }
@@ -44,14 +35,6 @@ std::string features(std::string_view all, std::string_view user = "",
       "{0} {2} }}\n"
       "feature_configs {{ input_names: 'price' feature_type: RawFeature {0} }}\n",
       all, user, tags);
-}
-
-std::string optimizer(std::string_view name, double rate, std::string_view more = "",
-                      std::string_view beside = "") {
-  return fmt::format(
-      "train_config {{ optimizer_config {{ {} {}_optimizer {{ {} learning_rate {{ "
-      "constant_learning_rate {{ learning_rate: {} }} }} }} }} }}\n",
-      beside, name, more, rate);
 }
 
 const std::string kFm = "model_config { model_class: 'FM' fm {} }\n";

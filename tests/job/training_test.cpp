@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "sources/kafka/embedded_cluster.h"
 #include "tests/job/job_fixture.h"
 
 namespace freshet::testing {
@@ -124,6 +125,33 @@ TEST_F(Training, StopsWithoutACheckpointWhenMostRecordsAreRejected) {
     EXPECT_TRUE(bits() == saved);
   }
   EXPECT_EQ(train("bad\n", "data_config { max_rejected_share: 1 }").rejected, 1);
+}
+
+TEST_F(Training, WritesOutTheRejectedRecordsThatStopIt) {
+  const std::string to_file = "rejected_output_path: '" + dir_ / "rejected" + "'";
+  const std::string input = to_csv(make_clicks(1000)) + repeated("bad", 501);
+  EXPECT_THAT(error_of([&] { train(input, to_file); }), HasSubstr("max_rejected_share"));
+  const std::vector<std::string> lines = read_lines(dir_ / "rejected");
+  ASSERT_EQ(lines.size(), 501);
+  EXPECT_THAT(lines.back(), HasSubstr(R"("offset":1501,)"));
+}
+
+TEST_F(Training, RefusesTheBadPropertiesOfAnOutputBeforeItStarts) {
+  const EmbeddedCluster cluster;
+  const auto topic = [&](const std::string& property) {
+    return "{ server: '" + cluster.servers() + "' topic: 'out' config_global: '" + property + "' }";
+  };
+  const auto deltas = [&](const std::string& property) {
+    return config("train_config { incr_save_config { sparse_save_secs: 1 kafka " + topic(property) +
+                  " } }");
+  };
+  for (const Config& faulty :
+       {deltas("ackz=1"), config("kafka_rejected_output " + topic("ackz=1"))}) {
+    EXPECT_THAT(error_of([&] { (void)faulty.describe(); }), HasSubstr("no property 'ackz'"));
+    EXPECT_THROW(Job::open(faulty), ConfigError);
+  }
+  // This is wrong only for an idempotent producer.
+  EXPECT_THAT(error_of([&] { Job::open(deltas("acks=0")); }), HasSubstr("acks"));
 }
 
 TEST_F(Training, KeepsTheNewestCheckpoints) {

@@ -6,6 +6,7 @@
 #include "sinks/checkpoint/checkpoint.h"
 #include "sinks/checkpoint/stored_variable.h"
 #include "tests/job/job_fixture.h"
+#include "tests/support/config_parts.h"
 #include "tests/support/golden.h"
 
 namespace freshet::testing {
@@ -29,13 +30,6 @@ constexpr const char* kLinear = " model_config { model_class: 'Linear' } ";
 constexpr const char* kFm = R"( model_config { model_class: "FM" fm {}
   feature_groups { group_name: "wide" feature_names: "id" wide_deep: WIDE }
   feature_groups { group_name: "deep" feature_names: "id" } } )";
-
-std::string optimizer(const char* name, const char* fields = "") {
-  return fmt::format(
-      " train_config {{ optimizer_config {{ {}_optimizer {{ {} learning_rate {{ "
-      "constant_learning_rate {{ learning_rate: 0.5 }} }} }} }} }} ",
-      name, fields);
-}
 
 class WarmStart : public JobFixture {
  protected:
@@ -99,7 +93,7 @@ class WarmStart : public JobFixture {
 };
 
 TEST_F(WarmStart, JoinsPartsColumnsAndSlotsByKey) {
-  configure(kFm + optimizer("adagrad"));
+  configure(kFm + optimizer("adagrad", 0.5));
   const std::string wide = kWide;
   add_ev(wide + "/part_0", {1, -2}, {0.5, 1.5});
   add_ev(wide + "/part_0/Adagrad", {-2, 77, 4}, {3, 4, 5});
@@ -124,7 +118,7 @@ TEST_F(WarmStart, JoinsPartsColumnsAndSlotsByKey) {
 }
 
 TEST_F(WarmStart, KeysKeepTheirCountsAndLiveAWholeLife) {
-  configure(kLinear + optimizer("ftrl"), "ev_params { filter_freq: 3 steps_to_live: 2 }");
+  configure(kLinear + optimizer("ftrl", 0.5), "ev_params { filter_freq: 3 steps_to_live: 2 }");
   const std::string wide = kWide;
   add_ev(wide, {1}, {0.5});
   source_.add<std::int64_t>(wide + "-keys_filtered", Keys{1, 5, 6}, {3});
@@ -144,7 +138,7 @@ TEST_F(WarmStart, NewFtrlStatePreservesTheWeights) {
   for (const char* name : {"fm_bias", "linear_bias"}) source_.add<float>(name, Floats{0.25}, {1});
   for (const auto& [model, bias] : {std::pair(kLinear, "linear_bias"), {kFm, "fm_bias"}}) {
     model_ = bias;
-    configure(model + optimizer("ftrl", "l1_reg: 0.3 l2_reg: 0.2"));
+    configure(model + optimizer("ftrl", 0.5, "l1_reg: 0.3 l2_reg: 0.2"));
     start("1,1,1e-9\n1,2,1e-9\n");
     EXPECT_NEAR(rows()[1].at(0), 0.5, 1e-6);
     EXPECT_NEAR(rows()[2].at(0), -1.5, 1e-6);
@@ -159,10 +153,10 @@ TEST_F(WarmStart, AFixedTableNeedsItsOwnKeys) {
   source_.add<float>(kWide, values, {kRows, 1});
   for (const char* keys :
        {"hash_bucket_size: 70001", "num_buckets: 5", "hash_bucket_size: 70000 ev_params {}"}) {
-    configure(kLinear + optimizer("ftrl"), keys);
+    configure(kLinear + optimizer("ftrl", 0.5), keys);
     EXPECT_THAT(failure(), HasSubstr("a table of 70000 rows, which is not for")) << keys;
   }
-  configure(kLinear + optimizer("ftrl"), "hash_bucket_size: 70000");
+  configure(kLinear + optimizer("ftrl", 0.5), "hash_bucket_size: 70000");
   EXPECT_EQ(start().keys, kRows);
   for (const auto& [key, row] : rows()) ASSERT_EQ(row[0], key);
 }
@@ -171,11 +165,11 @@ TEST_F(WarmStart, LeavesWhatDoesNotFit) {
   add_ev(kWide, {1, 10}, {1, 2});
   add_ev(kDeep, {1}, {1, 2, 3});
   source_.add<float>("fm_bias", Floats{1, 2}, {2});
-  configure(kFm + optimizer("adagrad"), "hash_bucket_size: 10");
+  configure(kFm + optimizer("adagrad", 0.5), "hash_bucket_size: 10");
   const std::string message = failure();
   EXPECT_THAT(message, HasSubstr("none of the model's variables"));
   EXPECT_THAT(message, HasSubstr("other keys than hashes in 10 buckets"));
-  configure(kFm + optimizer("adagrad"));
+  configure(kFm + optimizer("adagrad", 0.5));
   start();
   EXPECT_THAT(log_, HasSubstr("(of width 3, not 2), fm_bias (of shape [2], not [1])"));
   EXPECT_THAT(tensor("fm_bias"), ElementsAre(0));
@@ -187,9 +181,9 @@ TEST_F(WarmStart, RefusesUnsoundValues) {
   add_ev(kWide + std::string("/Momentum"), {1}, {NAN});
   source_.add<float>("linear_bias", Floats{INFINITY}, {1});
   for (const auto& [model, message] :
-       {std::pair(kFm + optimizer("adagrad"), "Adagrad holds the value -1"),
-        {kFm + optimizer("momentum"), "Momentum holds the value nan"},
-        {kLinear + optimizer("ftrl"), "linear_bias holds the value inf"}}) {
+       {std::pair(kFm + optimizer("adagrad", 0.5), "Adagrad holds the value -1"),
+        {kFm + optimizer("momentum", 0.5), "Momentum holds the value nan"},
+        {kLinear + optimizer("ftrl", 0.5), "linear_bias holds the value inf"}}) {
     configure(model);
     EXPECT_THAT(failure(), HasSubstr(message));
   }
@@ -205,10 +199,10 @@ TEST_F(WarmStart, FromFreshetPredictsTheSameAndGoesOnLearning) {
   const std::vector<Click> clicks = make_clicks(600);
   const std::vector<std::pair<std::string, std::string>> changes{
       {"", ""},
-      {optimizer("ftrl"), optimizer("adam")},
-      {optimizer("ftrl"), sdca},
+      {optimizer("ftrl", 0.5), optimizer("adam", 0.5)},
+      {optimizer("ftrl", 0.5), sdca},
       {sdca, sdca},
-      {sdca, optimizer("ftrl")}};
+      {sdca, optimizer("ftrl", 0.5)}};
   for (std::size_t i = 0; i < changes.size(); ++i) {
     SCOPED_TRACE(i);
     const std::string old = model_ = fmt::format("old{}", i);
@@ -227,7 +221,7 @@ TEST_F(WarmStart, FromFreshetPredictsTheSameAndGoesOnLearning) {
 
 TEST_F(WarmStart, FromFreshetKeepsTheOptimizerState) {
   const std::string records = "1,1,1\n0,2,1\n1,2,1\n1,3,1\n";
-  configure(kFm + optimizer("adagrad"));
+  configure(kFm + optimizer("adagrad", 0.5));
   train(records + records);
   const auto in_one_go = std::pair(rows(), tensor("fm_bias"));
   model_ = "old";
@@ -241,7 +235,7 @@ TEST_F(WarmStart, FromFreshetKeepsTheOptimizerState) {
   }
 
   model_ = "hashed";
-  configure(kFm + optimizer("adagrad"), "hash_bucket_size: 10");
+  configure(kFm + optimizer("adagrad", 0.5), "hash_bucket_size: 10");
   EXPECT_EQ(start("", "old").keys, 0);
   EXPECT_THAT(log_, HasSubstr("its keys are any integer, not hashes in 10 buckets"));
 }
@@ -252,7 +246,7 @@ TEST_F(WarmStart, RefusesModelsThatCannotHoldIt) {
   EXPECT_THAT(failure(), HasSubstr("starts only from its own checkpoints"));
   train("1,1,1\n");
   model_ = "new";
-  configure(kLinear + optimizer("ftrl"));
+  configure(kLinear + optimizer("ftrl", 0.5));
   EXPECT_THAT(failure("model"), HasSubstr("pin its rate first"));
   configure(
       kLinear +

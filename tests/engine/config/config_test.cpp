@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "engine/config/load_settings.h"
+#include "engine/support/descriptor.h"
 #include "tests/support/decoding.h"
 #include "tests/support/files.h"
 
@@ -198,6 +199,17 @@ TEST(Config, StoresAVocabularyFileInline) {
   EXPECT_THAT(decode(settings_of(stored), "1,,y\tz,,").keys, ElementsAre(1));
   EXPECT_THAT(feature_fault("input_names: 'f2' vocab_file: '" + dir.write("gap", "x\n\ny") + "'"),
               HasSubstr("gap:2 is blank"));
+}
+
+TEST(Config, ReadsAVocabularyFileOnce) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const Descriptor reader(ends[0]);
+  ASSERT_EQ(write(Descriptor(ends[1]).get(), "x\ny\n", 4), 4);
+  const Settings settings =
+      settings_of(kBase + "feature_config { features { input_names: 'f2' vocab_file: '/dev/fd/" +
+                  std::to_string(reader.get()) + "' } }");
+  EXPECT_THAT(settings.stored_text, HasSubstr(R"(vocab_list: "y")"));
 }
 
 TEST(Config, QuotesAnyPath) {

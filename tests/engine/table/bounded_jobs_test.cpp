@@ -4,6 +4,7 @@
 
 #include "freshet/error.h"
 #include "tests/job/job_fixture.h"
+#include "tests/support/config_parts.h"
 
 namespace freshet::testing {
 namespace {
@@ -18,16 +19,7 @@ struct Named {
 
 void PrintTo(const Named& named, std::ostream* out) { *out << named.name; }
 
-constexpr const char* kData = R"(
-data_config {
-  label_fields: "label" sample_weight: "weight" batch_size: 50
-  input_fields { input_name: "label" }
-  input_fields { input_name: "time" input_type: INT64 }
-  input_fields { input_name: "user" }
-  input_fields { input_name: "tags" }
-  input_fields { input_name: "price" input_type: FLOAT }
-  input_fields { input_name: "weight" input_type: FLOAT }
-}
+const std::string kData = click_data("batch_size: 50") + R"(
 stream_config { time_field: "time" step_secs: 60 }
 feature_config {
   features { input_names: "user" embedding_dim: 8 }
@@ -56,7 +48,7 @@ std::string ev_params(std::string_view fields) {
 
 class BoundedJobs : public JobFixture, public ::testing::WithParamInterface<Named> {
  protected:
-  BoundedJobs() { config_text_ = std::string(kData) + GetParam().text; }
+  BoundedJobs() { config_text_ = kData + GetParam().text; }
 
   // Trains on one thread. Then does so on two, with many checkpoints and a stop after `stop_at`
   // records, and expects the same model.

@@ -97,6 +97,15 @@ TEST_F(Launching, AFaultOfOneRankEndsAll) {
   expect_one_error(run_on(3, training({"--input", bad})), 1, "max_rejected_share");
 }
 
+TEST_F(Launching, TheRejectedRecordsThatStopTheRanksAreWrittenOut) {
+  std::string input = to_csv(make_clicks(1000));
+  for (int i = 0; i < 501; ++i) input += "bad\n";
+  const std::string to_file = "rejected_output_path: '" + dir_ / "rejected" + "'";
+  expect_one_error(run_on(3, training({"--input", dir_.write("bad", input), "--set", to_file})), 1,
+                   "max_rejected_share");
+  EXPECT_EQ(read_lines(dir_ / "rejected").size(), 501);
+}
+
 TEST_F(Launching, RanksMustHaveTheSameConfigAndFiles) {
   expect_one_error(run_with_odd_rank({"--set", "train_config { seed: 7 }"}), 2,
                    "different configs");

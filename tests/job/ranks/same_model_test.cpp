@@ -9,6 +9,7 @@
 #include "sinks/bundle/model_dir.h"
 #include "tests/job/ranks/ranks.h"
 #include "tests/support/clicks.h"
+#include "tests/support/config_parts.h"
 
 namespace freshet::testing {
 namespace {
@@ -18,17 +19,8 @@ using ::testing::Pointwise;
 
 constexpr double kWeightTolerance = 1e-4;
 
-// Reads the rows of make_clicks(). No number of ranks here divides the batch.
-constexpr const char* kData = R"(
-data_config {
-  label_fields: "label" sample_weight: "weight" batch_size: 101
-  input_fields { input_name: "label" }
-  input_fields { input_name: "time" input_type: INT64 }
-  input_fields { input_name: "user" }
-  input_fields { input_name: "tags" }
-  input_fields { input_name: "price" input_type: FLOAT }
-  input_fields { input_name: "weight" input_type: FLOAT }
-}
+// No number of ranks here divides the batch.
+const std::string kData = click_data("batch_size: 101") + R"(
 stream_config { time_field: "time" step_secs: 60 }
 )";
 
@@ -36,15 +28,8 @@ constexpr const char* kEviction =
     "model_config { ev_params { filter_freq: 2 steps_to_live: 10 } }\n";
 constexpr const char* kFm = "model_class: 'FM' fm {}";
 
-std::string optimizer(std::string_view name, std::string_view more = "") {
-  return fmt::format(
-      "train_config {{ optimizer_config {{ {}_optimizer {{ {} learning_rate {{ "
-      "constant_learning_rate {{ learning_rate: 0.1 }} }} }} }} }}\n",
-      name, more);
-}
-
 std::string network(std::string_view model, std::string_view user = "") {
-  return kData + optimizer("adagrad") +
+  return kData + optimizer("adagrad", 0.1) +
          fmt::format(R"(
     feature_configs {{ input_names: "user" embedding_dim: 4 {} }}
     feature_configs {{ input_names: "tags" embedding_dim: 4 feature_type: TagFeature }}
@@ -238,9 +223,9 @@ TEST_F(RanksAgainstOne, APartFilledBatchOfOneProcessIsLearnedOnce) {
   EXPECT_EQ(compare(expect_same_keys, {4}).exit.number("examples"), 4000);
 }
 
-TEST_F(RanksAgainstOne, Ftrl) { expect_same_linear_model(optimizer("ftrl", "beta: 1")); }
+TEST_F(RanksAgainstOne, Ftrl) { expect_same_linear_model(optimizer("ftrl", 0.1, "beta: 1")); }
 TEST_F(RanksAgainstOne, SelfTuning) { expect_same_linear_model(""); }
-TEST_F(RanksAgainstOne, Adagrad) { expect_same_linear_model(optimizer("adagrad")); }
+TEST_F(RanksAgainstOne, Adagrad) { expect_same_linear_model(optimizer("adagrad", 0.1)); }
 
 TEST_F(RanksAgainstOne, SdcaObjective) {
   config_ = linear(R"(train_config { optimizer_config {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "tests/job/job_fixture.h"
+#include "tests/support/config_parts.h"
 
 namespace freshet::testing {
 
@@ -18,16 +19,7 @@ struct Kind {
   const char* optimizer;
 
   [[nodiscard]] std::string config() const {
-    return fmt::format(R"(
-      data_config {{
-        label_fields: "label" sample_weight: "weight" batch_size: 48 max_batch_wait_secs: 0
-        input_fields {{ input_name: "label" }}
-        input_fields {{ input_name: "time" input_type: INT64 }}
-        input_fields {{ input_name: "user" }}
-        input_fields {{ input_name: "tags" }}
-        input_fields {{ input_name: "price" input_type: FLOAT }}
-        input_fields {{ input_name: "weight" input_type: FLOAT }}
-      }}
+    return click_data("batch_size: 48 max_batch_wait_secs: 0") + fmt::format(R"(
       stream_config {{ time_field: "time" step_secs: 60 }}
       feature_config {{
         features {{ input_names: "user" embedding_dim: 4 }}
@@ -36,7 +28,7 @@ struct Kind {
       }}
       model_config {{ ev_params {{ filter_freq: 2 steps_to_live: 20 }} {} }}
       train_config {{ {} }})",
-                       model, optimizer);
+                                                                             model, optimizer);
   }
 
   friend std::ostream& operator<<(std::ostream& out, const Kind& kind) { return out << kind.name; }
