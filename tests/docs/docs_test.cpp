@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <regex>
 
-#include "engine/config/config.pb.h"
+#include "engine/config/freshet_config.pb.h"
 #include "engine/support/json_text.h"
 #include "tests/docs/page.h"
 #include "tests/job/http/client.h"
