@@ -16,6 +16,13 @@ std::string_view value_of(const rd_kafka_message_t& message) {
   return {static_cast<const char*>(message.payload), message.len};
 }
 
+[[gnu::always_inline]] inline void prefetch_bytes(const void* bytes, std::size_t size) {
+  constexpr std::size_t kLine = 64;
+  for (std::size_t at = 0; at < std::min(size + kLine, 8 * kLine); at += kLine) {
+    __builtin_prefetch(static_cast<const char*>(bytes) + at);
+  }
+}
+
 Fingerprint fingerprint_of(const rd_kafka_message_t& message) {
   return {message.offset, rd_kafka_message_timestamp(&message, nullptr), crc32c(value_of(message))};
 }
@@ -82,6 +89,9 @@ void PartitionReader::take(RecordBatch& batch) {
   last_taken_.reset(chunk_[next_++]);
   batch.add(value_of(*last_taken_), {head_time_ms_, last_taken_->offset, partition_});
   plan_.bookmark.offset = last_taken_->offset + 1;
+  // The merge goes round all partitions, which is too many streams for the processor to follow.
+  if (next_ + 1 < count_) prefetch_bytes(chunk_[next_ + 1], sizeof(rd_kafka_message_t) + 64);
+  if (next_ < count_) prefetch_bytes(chunk_[next_]->payload, chunk_[next_]->len);
 }
 
 void PartitionReader::report(RecordBatch& batch, bool always) {
