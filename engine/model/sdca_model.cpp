@@ -56,6 +56,7 @@ class SdcaModel final : public Model {
       for (const FeatureKey& key : batch.keys_of(i))
         touch_.add({key.key, key.occurrences, key.table});
       const std::span<float*> rows = touch_.finish(nullptr);
+      weights_.prefetch(rows);
       for (const FeatureKey& key : batch.keys_of(std::min(i + 1, scores.size() - 1)))
         tables_.prefetch(key.table, key.key);
       scores[i] = learn_arrival(make_arrival(batch, i, rows));
@@ -195,7 +196,9 @@ class SdcaModel final : public Model {
   // Returns its score from before.
   Score learn_arrival(WindowExample arrival) {
     const Score before = score(model_.loss, rule_.margin(arrival, weights_.v()), arrival.label);
+    const std::size_t size_before = window_.size();
     WindowExample& example = enter(std::move(arrival));
+    slides_ = window_.size() == size_before;
     Random random(arrivals_++);
     if (ascent_.passes > 0) ascent_ = {};
     solution_.reset();
@@ -204,17 +207,32 @@ class SdcaModel final : public Model {
                   (sdca_.adaptive ? kAdaptiveCandidates : 1));
     for (SdcaExample*& drawn : drawn_) {
       drawn = &window_[random.below(window_.size())];
-      __builtin_prefetch(drawn);
-      __builtin_prefetch(&drawn->weight);
+      for (const std::uint32_t place : drawn->places) __builtin_prefetch(&weights_.v()[place], 1);
     }
+    foresee_draws(2, [](const SdcaExample& drawn) {
+      __builtin_prefetch(&drawn);
+      __builtin_prefetch(&drawn.weight);
+    });
     visit(example);
-    for (const SdcaExample* drawn : drawn_) prefetch_features(*drawn);
+    foresee_draws(1, prefetch_features);
     weights_.free_unused();
     for (std::size_t i = 0; i < sdca_.visits_per_example; ++i) {
       visit(sdca_.adaptive ? choose(&drawn_[i * kAdaptiveCandidates], random) : *drawn_[i]);
     }
     if (sdca_.forgets && subtracted_ >= window_.size()) recompute();
     return before;
+  }
+
+  // Passes on the examples that the arrival this far ahead will draw, if the window goes on growing
+  // or sliding by one at a time.
+  template <class Visit>
+  [[gnu::always_inline]] void foresee_draws(std::size_t ahead, Visit visit) const {
+    const std::size_t gone = slides_ ? ahead : 0;
+    Random random(arrivals_ + ahead - 1);
+    for (std::size_t i = 0; i < drawn_.size(); ++i) {
+      const std::size_t place = gone + random.below(window_.size() + ahead - gone);
+      if (place < window_.size()) visit(window_[place]);
+    }
   }
 
   // A correction takes the place of what it corrects, so the window ends as if it had been right.
@@ -292,6 +310,7 @@ class SdcaModel final : public Model {
   std::vector<float> values_;
   std::vector<std::uint32_t> places_;
   std::vector<SdcaExample*> drawn_;
+  bool slides_ = false;  // The last arrival left the window's size as it was.
 };
 
 }  // namespace

@@ -43,6 +43,15 @@ double SdcaWeights::squared_norm(const float* row) {
                                    : std::numeric_limits<double>::infinity();
 }
 
+void SdcaWeights::prefetch(std::span<float* const> rows) const {
+  for (const float* row : rows) {
+    if (row == nullptr) continue;
+    const std::uint32_t place = place_of(row);
+    __builtin_prefetch(&uses_[place], 1);
+    __builtin_prefetch(&v_[place], 1);
+  }
+}
+
 std::uint32_t SdcaWeights::acquire(const FeatureKey& key, float* row) {
   std::uint32_t place = place_of(row);
   if (place == kNoPlace) {
@@ -103,6 +112,7 @@ void SdcaWeights::publish() {
   for (std::size_t i = 0; i < changed_count_; ++i) {
     if (i + 2 * kLead < changed_count_) {
       __builtin_prefetch(&owners_[changed_[i + 2 * kLead]]);
+      __builtin_prefetch(&v_[changed_[i + kLead]]);
       const Owner& ahead = owners_[changed_[i + kLead]];
       tables_.prefetch(ahead.table, ahead.key);
     }

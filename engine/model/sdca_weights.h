@@ -31,6 +31,8 @@ class SdcaWeights {
   [[nodiscard]] std::span<const double> v() const { return v_; }
   [[nodiscard]] const float* bias_row() const { return &bias_; }
 
+  // Asks for what acquire() and a first visit will need. A row may be null.
+  void prefetch(std::span<float* const> rows) const;
   // Counts one more use of a key that has just been touched, and returns its place.
   std::uint32_t acquire(const FeatureKey& key, float* row);
   // Counts one use fewer. Call free_unused() before the next acquire().
