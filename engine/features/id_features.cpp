@@ -4,6 +4,7 @@
 
 #include "engine/features/encoders.h"
 #include "engine/features/splitter.h"
+#include "engine/formats/same_text.h"
 
 namespace freshet {
 namespace {
@@ -87,7 +88,7 @@ class LookupFeature final : public Feature {
     const std::string_view wanted = key_.single(row);
     std::size_t matches = 0;
     pairs_.for_each_pair(map_, map_.cell(row), [&](std::string_view key, std::string_view value) {
-      if (key == wanted && matches++ < settings_.max_elements) {
+      if (SameText()(key, wanted) && matches++ < settings_.max_elements) {
         out.keys.add(settings_.table, token_key(settings_.id, value, map_, row, out));
       }
     });

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "engine/formats/format.h"
+#include "engine/formats/same_text.h"
 #include "engine/support/hashing.h"
 
 namespace freshet {
@@ -26,13 +27,13 @@ class FieldIndex {
     }
   }
 
-  [[nodiscard]] FieldId find(std::string_view name) const {
+  [[nodiscard, gnu::always_inline]] FieldId find(std::string_view name) const {
     const auto found = fields_.find(name);
     return found == fields_.end() ? kUnused : found->second;
   }
 
  private:
-  boost::unordered_flat_map<std::string_view, FieldId, TextHash> fields_;
+  boost::unordered_flat_map<std::string_view, FieldId, TextHash, SameText> fields_;
 };
 
 }  // namespace freshet

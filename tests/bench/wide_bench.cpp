@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <hwy/targets.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include <cstdlib>
 #include <ctime>
@@ -15,6 +16,7 @@
 
 #include "engine/config/load_settings.h"
 #include "engine/features/example_decoder.h"
+#include "engine/support/text.h"
 #include "freshet/embedding_table.h"
 #include "freshet/job.h"
 #include "sources/kafka/kafka_producer.h"
@@ -54,6 +56,13 @@ std::string broker() {
 }
 // NOLINTEND(concurrency-mt-unsafe,cert-env33-c)
 
+void pack_with_zstd() {
+  const std::string plain = read_text_file("records");
+  std::string packed(ZSTD_compressBound(plain.size()), 0);
+  packed.resize(ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), 3));
+  std::ofstream("packed", std::ios::binary) << packed;
+}
+
 // Works in the current directory.
 class Trial {
  public:
@@ -65,7 +74,7 @@ class Trial {
     std::ofstream("config") << test.config();
     generate();
     if (test.way == Way::kGzip) shell("gzip -1 <records >packed");
-    if (test.way == Way::kZstd) shell("zstd <records >packed");
+    if (test.way == Way::kZstd) pack_with_zstd();
     if (test.way == Way::kKafka) fill_topic();
   }
 

@@ -10,6 +10,7 @@
 #include "engine/features/splitter.h"
 #include "engine/formats/csv_syntax.h"
 #include "engine/formats/format.h"
+#include "engine/formats/same_text.h"
 #include "engine/support/short_decimal.h"
 #include "freshet/source.h"
 #include "tests/fuzz/targets.h"
@@ -105,6 +106,17 @@ TEST(Properties, NoCellIsLeftPointingAtAnEarlierRecord) {
   for (const std::size_t record : {1, 2}) {
     format->read(records.bytes(record), row);
     for (const std::size_t cell : {1, 3, 4, 5, 6, 7}) EXPECT_TRUE(row.cells[cell].empty()) << cell;
+  }
+}
+
+TEST(Properties, TextsDifferByAnyOneByte) {
+  for (std::size_t size = 0; size < 20; ++size) {
+    const std::string text(size, 'a');
+    EXPECT_TRUE(SameText()(text, std::string(size, 'a')));
+    EXPECT_FALSE(SameText()(text, text + 'a'));
+    for (std::size_t at = 0; at < size; ++at) {
+      EXPECT_FALSE(SameText()(text, std::string(text).replace(at, 1, "b"))) << size << ' ' << at;
+    }
   }
 }
 
