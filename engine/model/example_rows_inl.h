@@ -69,22 +69,19 @@ class ExampleRows {
     }
   }
 
-  // These are optional. They do work for later examples while the caller waits on arithmetic.
+  // Optional. It does work for later examples while the caller waits on arithmetic.
   HWY_INLINE void look_ahead() {
     looked_ahead_ = example_ < steps_.size() && steps_[example_] == steps_[example_ - 1] &&
                     !tables_.has_limits();
     if (looked_ahead_) check_next();
-  }
-  HWY_INLINE void prefetch_more() {
-    if (prefetched_ < std::min(checked_ + kMostLead, prefetch_end_)) prefetch_block();
+    prefetch_until(checked_ + kLead);
   }
 
  private:
   static constexpr std::size_t kCacheLine = 64;
   static constexpr std::size_t kBlock = 8;
   static constexpr std::size_t kRun = 64;
-  static constexpr std::size_t kLeastLead = 24;
-  static constexpr std::size_t kMostLead = 96;
+  static constexpr std::size_t kLead = 96;
 
   struct Listed {
     RowLists::View lists{};
@@ -130,21 +127,26 @@ class ExampleRows {
                Words(), reinterpret_cast<std::uint64_t*>(homes_ + at));
   }
 
-  HWY_INLINE void prefetch_block() {
-    const std::size_t first = std::exchange(prefetched_, prefetched_ + kBlock);
-    // The keys come from another core, and the processor does not prefetch across pages.
-    __builtin_prefetch(keys_ + first + 2 * kRun);
-    __builtin_prefetch(keys_ + first + 2 * kRun + kBlock / 2);
-    if (const EntryMap::Segment whole = map_.whole(); whole.begin != nullptr) [[likely]] {
+  // In a large table a prefetch also misses the TLB, and those misses overlap only in a burst.
+  HWY_INLINE void prefetch_until(std::size_t end) {
+    end = std::min(end, prefetch_end_);
+    const EntryMap::Segment whole = map_.whole();
+    const Entry** const first = homes_ + prefetched_;
+    for (; prefetched_ < end; prefetched_ += kBlock) {
+      // The keys come from another core, and the processor does not prefetch across pages.
+      __builtin_prefetch(keys_ + prefetched_ + 2 * kRun);
+      __builtin_prefetch(keys_ + prefetched_ + 2 * kRun + kBlock / 2);
+      if (whole.begin != nullptr) [[likely]] {
 #pragma GCC unroll kBlock
-      for (std::size_t i = 0; i < kBlock; i += kWords) find_homes(first + i, whole);
-    } else {
-      map_.find_homes({keys_ + first, kBlock}, homes_ + first);
+        for (std::size_t i = 0; i < kBlock; i += kWords) find_homes(prefetched_ + i, whole);
+      } else {
+        map_.find_homes({keys_ + prefetched_, kBlock}, homes_ + prefetched_);
+      }
     }
-    // Through memory, which is quicker than taking the vector apart.
-    const Entry* const volatile* homes = homes_ + first;
+    for (const Entry** home = first; home < homes_ + prefetched_; home += kBlock) {
 #pragma GCC unroll kBlock
-    for (std::size_t i = 0; i < kBlock; ++i) __builtin_prefetch(homes[i], 1);
+      for (std::size_t i = 0; i < kBlock; ++i) __builtin_prefetch(home[i], 1);
+    }
   }
 
   // Lists a vector of keys as if each were at home, and returns a bit for each that needs more.
@@ -181,13 +183,13 @@ class ExampleRows {
     next_.first_key = std::exchange(checked_, examples_[example_].keys_end);
     const std::size_t keys = next_.keys = checked_ - next_.first_key;
     const WordVector fresh = all_words(tables_.fresh_stamp());
-    const WordVector stale = all_words(tables_.oldest_safe_stamp());
+    const WordVector stale = all_words(tables_.oldest_safe_stamp(tables_.step()));
     const RowLists::View lists = next_.lists;
     std::uint32_t* next_left = lists.left;
     for (std::size_t run = 0; run < keys; run += kRun) {
       const std::size_t first = next_.first_key + run;
       const std::size_t count = std::min(keys - run, kRun);
-      while (prefetched_ < std::min(first + count + kLeastLead, prefetch_end_)) prefetch_block();
+      if (prefetched_ < first + count + kBlock) prefetch_until(first + count + kLead);
       std::uint64_t left = 0;
       for (std::size_t i = 0; i < count; i += kWords)
         left |= check_keys(first + i, run + i, fresh, stale) << i;

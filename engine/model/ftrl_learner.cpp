@@ -101,7 +101,6 @@ void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
     for (std::size_t at = 0; at < count; at += kLanes) {
       Rows rows = loaded[at / kLanes];
       rule.step(gradient * hn::LoadU(tag, lists.values + at), rows.w, rows.n, rows.z, dither);
-      walk.prefetch_more();
       store_rows(lists, at, rows);
     }
     learner.tables.enforce_limits();

@@ -77,7 +77,6 @@ HWY_INLINE void update_rows(ExampleRows& walk, const LaneHead& head,
       const auto n = load(kLaneAccumulators) + g * g;
       const auto w =
           dither.add(load(kLaneWeights), rate * (g / (hn::Set(tag, kLaneBeta) + hn::Sqrt(n))));
-      walk.prefetch_more();
 
       HWY_ALIGN std::array<float, hn::MaxLanes(Keys())> weights;
       HWY_ALIGN std::array<float, hn::MaxLanes(Keys())> accumulators;

@@ -29,82 +29,37 @@ class TableReader {
   template <class Visit>
   void look_up(std::span<const FeatureKey> keys, Visit visit) {
     const std::scoped_lock reading(reader_);
-    if (tables_.pooled_ || tables_.keys_fade_) return look_up_in_blocks(keys, visit);
-    look_up_inline(keys, visit);
+    const std::uint64_t step = tables_.step();
+    const auto block_at = [&](std::size_t first) {
+      return keys.subspan(std::min(first, keys.size()),
+                          std::min(kBlock, keys.size() - std::min(first, keys.size())));
+    };
+    fetch_homes(block_at(0));
+    for (std::size_t first = 0; first < keys.size(); first += kBlock) {
+      const std::span<const float* const> rows =
+          find_rows(block_at(first), block_at(first + kBlock), step);
+      for (std::size_t at = 0; at < rows.size(); ++at) {
+        if (rows[at] != nullptr) visit(first + at, rows[at]);
+      }
+    }
   }
 
  private:
-  static constexpr std::size_t kLead = 64;  // Keys that are fetched ahead.
-
-  // Where the probe for a key begins.
-  struct Start {
-    EntryMap::Segment segment;
-    Entry* home;
-  };
-  struct Found {
-    const float* row;
-    std::uint32_t floats;  // To be read.
-    std::uint32_t at;      // In the block.
-  };
-
-  static void find_start(const EntryMap& map, const FeatureKey& key, Start& start) {
-    const std::uint64_t hash = map.hasher()(key.table, key.key);
-    start.segment = map.published_segment(hash);
-    start.home = start.segment.home(hash, map.slot_bytes());
-  }
-
-  // Null if the key has none. Without `kMayFade` it makes no call, which keeps a loop in registers.
-  template <bool kMayFade>
-  [[nodiscard]] const float* row_from(const Start& start, const FeatureKey& key,
-                                      std::uint64_t step) const {
-    std::uint64_t word = 0;
-    const Entry* entry = tables_.map_.probe(start.segment, start.home, key.table, key.key, word);
-    if (word == stamp::kEmpty || stamp::waiting(word)) return nullptr;
-    const bool gone = kMayFade ? tables_.gone(*entry, word, step) : tables_.may_be_gone(word, step);
-    return gone ? nullptr : tables_.row_of(*entry);
-  }
-
-  // A key's home is fetched; a while later, if it is not there, the next cache line; and then it is
-  // looked up.
-  template <class Visit>
-  void look_up_inline(std::span<const FeatureKey> keys, Visit visit) {
-    constexpr std::size_t kLookAgain = 16;
-    const EntryMap& map = tables_.map_;
-    const std::uint64_t step = tables_.step();
-    const auto prefetch = [&](std::size_t at) {
-      Start& start = starts_[at % kLead];
-      find_start(map, keys[at], start);
-      __builtin_prefetch(start.home);
-    };
-    for (std::size_t at = 0; at < std::min(kLead, keys.size()); ++at) prefetch(at);
-    for (std::size_t at = 0; at < keys.size(); ++at) {
-      if (const std::size_t soon = at + kLookAgain; soon < keys.size()) {
-        const Entry* home = starts_[soon % kLead].home;
-        const std::size_t away = load_shared(home->key) != keys[soon].key ? 64 : 0;
-        __builtin_prefetch(reinterpret_cast<const std::byte*>(home) + away);
-      }
-      if (const float* row = row_from<false>(starts_[at % kLead], keys[at], step)) visit(at, row);
-      if (at + kLead < keys.size()) prefetch(at + kLead);
-    }
-  }
-
   // Keys go through each stage in blocks. In a large table a prefetch also misses the TLB, and
   // those misses overlap only if the prefetches come close together.
-  template <class Visit>
-  void look_up_in_blocks(std::span<const FeatureKey> keys, Visit visit) {
-    const std::uint64_t step = tables_.step();
-    for (std::size_t first = 0; first < keys.size(); first += kLead) {
-      const auto block = keys.subspan(first, std::min(kLead, keys.size() - first));
-      for (const Found& found : fetch_rows(block, step)) visit(first + found.at, found.row);
-    }
-  }
-  std::span<const Found> fetch_rows(std::span<const FeatureKey> block, std::uint64_t step);
+  static constexpr std::size_t kBlock = 64;
+
+  void fetch_homes(std::span<const FeatureKey> block);
+  // Of the block whose homes were fetched last. It fetches those of the next on the way.
+  std::span<const float* const> find_rows(std::span<const FeatureKey> block,
+                                          std::span<const FeatureKey> next, std::uint64_t step);
+  [[nodiscard]] const float* find_row(const FeatureKey& key, std::uint64_t step) const;
 
   const TableSet& tables_;
   Reclaimer::Reader reader_;
   std::size_t floats_read_;
-  std::array<Start, kLead> starts_{};
-  std::array<Found, kLead> found_{};
+  std::array<const Entry*, kBlock> homes_{};
+  std::array<const float*, kBlock> rows_{};
 };
 
 }  // namespace freshet

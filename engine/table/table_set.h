@@ -94,8 +94,8 @@ class TableSet {
   [[nodiscard]] std::uint64_t fresh_stamp() const {
     return stamp::make(step(), mark_ | stamp::kChanged, 0);
   }
-  [[nodiscard]] std::uint64_t oldest_safe_stamp() const {
-    return (step() - std::min(step(), least_safe_steps_)) << stamp::kVersionShift;
+  [[nodiscard]] std::uint64_t oldest_safe_stamp(std::uint64_t step) const {
+    return (step - std::min(step, least_safe_steps_)) << stamp::kVersionShift;
   }
 
   // For filling tables that nobody reads yet. `rows` is empty for waiting keys. restore() throws
