@@ -54,8 +54,8 @@ class Model {
   [[nodiscard]] virtual std::optional<std::uint64_t> batches() const { return std::nullopt; }
 
   // Scores each example and then learns it, at its step. A model with a batch size is given one
-  // batch, and only the step of its last example. So is any model of a team: all ranks call it
-  // together, each with its part of the batch, which may be empty.
+  // batch, and only the step of its last example. The ranks of a team call it together, each
+  // with its part of the batch, which may be empty, and with the steps of the whole.
   virtual void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
                      std::span<Score> scores) = 0;
 

@@ -50,7 +50,8 @@ class SdcaModel final : public Model {
 
   void learn(const ExampleBatch& batch, std::span<const std::uint64_t> steps,
              std::span<Score> scores) override {
-    if (whole_) return learn_together(batch, steps.back(), scores);
+    if (whole_)
+      return whole_->learn(batch, steps, scores, std::bind_front(&SdcaModel::learn_together, this));
     for (std::size_t i = 0; i < scores.size(); ++i) {
       tables_.advance_to(steps[i]);
       for (const FeatureKey& key : batch.keys_of(i))
@@ -142,10 +143,7 @@ class SdcaModel final : public Model {
  private:
   // Every rank keeps the whole window, and takes the same steps on it. Only the tables are shared
   // out.
-  void learn_together(const ExampleBatch& own, std::uint64_t step, std::span<Score> scores) {
-    tables_.advance_to(step);
-    whole_->gather(own);
-    const ExampleBatch& batch = whole_->batch();
+  void learn_together(const ExampleBatch& batch, std::span<Score> scores) {
     std::vector<WindowExample> arrivals;
     for (std::size_t i = 0; i < batch.examples.size(); ++i) {
       rows_.clear();
@@ -153,11 +151,8 @@ class SdcaModel final : public Model {
       arrivals.push_back(make_arrival(batch, i, rows_));
     }
     whole_->store();
-    for (std::size_t i = 0; i < arrivals.size(); ++i) {
-      const Score score = learn_arrival(std::move(arrivals[i]));
-      if (i - whole_->first_own() < scores.size()) scores[i - whole_->first_own()] = score;
-    }
-    tables_.enforce_limits();
+    for (std::size_t i = 0; i < arrivals.size(); ++i)
+      scores[i] = learn_arrival(std::move(arrivals[i]));
     weights_.publish();
   }
 

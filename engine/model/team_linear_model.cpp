@@ -1,7 +1,5 @@
 #include "engine/model/team_linear_model.h"
 
-#include <algorithm>
-
 #include "engine/team/whole_batch.h"
 
 namespace freshet {
@@ -27,14 +25,11 @@ class TeamLinearModel final : public Model {
 
   void learn(const ExampleBatch& own, std::span<const std::uint64_t> steps,
              std::span<Score> scores) override {
-    tables().advance_to(steps.back());
-    whole_.gather(own);
-    whole_.lend(learner_->tables());
-    learn_in_turn(whole_.batch());
-    whole_.take_back(learner_->tables());
-    tables().enforce_limits();
-    std::ranges::copy(std::span(scores_).subspan(whole_.first_own(), scores.size()),
-                      scores.begin());
+    whole_.learn(own, steps, scores, [&](const ExampleBatch& part, std::span<Score> its_scores) {
+      whole_.lend(learner_->tables());
+      learn_in_turn(part, its_scores);
+      whole_.take_back(learner_->tables());
+    });
   }
 
   [[nodiscard]] RowLayout layout(const TableSettings& table) const override {
@@ -54,14 +49,13 @@ class TeamLinearModel final : public Model {
   void serve(const Tensors& tensors) override { learner_->serve(tensors); }
 
  private:
-  void learn_in_turn(const ExampleBatch& batch) {
-    scores_.resize(batch.examples.size());
-    no_steps_.resize(scores_.size());
-    if (learner_->batch_size() == 0) return learner_->learn(batch, no_steps_, scores_);
-    for (std::size_t i = 0; i < scores_.size(); ++i) {
+  void learn_in_turn(const ExampleBatch& batch, std::span<Score> scores) {
+    no_steps_.resize(scores.size());
+    if (learner_->batch_size() == 0) return learner_->learn(batch, no_steps_, scores);
+    for (std::size_t i = 0; i < scores.size(); ++i) {
       one_.reset(0);
       one_.append(batch, i, i + 1);
-      learner_->learn(one_, {&no_steps_[i], 1}, {&scores_[i], 1});
+      learner_->learn(one_, {&no_steps_[i], 1}, {&scores[i], 1});
     }
   }
 
@@ -69,7 +63,6 @@ class TeamLinearModel final : public Model {
   std::unique_ptr<Model> learner_;  // and all else is here.
   WholeBatch whole_;
   std::vector<std::uint64_t> no_steps_;
-  std::vector<Score> scores_;
   ExampleBatch one_;
 };
 

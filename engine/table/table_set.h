@@ -90,6 +90,7 @@ class TableSet {
   // plus its table, and is no older than the oldest safe one, needs only that stamp and its count.
   [[nodiscard]] const EntryMap& map() const { return map_; }
   [[nodiscard]] bool rows_are_inline() const { return !pooled_; }
+  [[nodiscard]] bool keys_expire() const { return keys_expire_; }
   [[nodiscard]] bool has_limits() const { return evictor_ != nullptr; }
   [[nodiscard]] std::uint64_t fresh_stamp() const {
     return stamp::make(step(), mark_ | stamp::kChanged, 0);

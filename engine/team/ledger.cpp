@@ -80,7 +80,7 @@ void Ledger::read_entry(ParcelReader& notes, Entry& entry) {
   }
 }
 
-Ledger::Steps Ledger::open_batch(bool takes_part) {
+std::span<const std::uint64_t> Ledger::open_batch(bool takes_part) {
   const std::vector<std::string> notes = team_.gather(takes_part ? notes_.bytes() : "");
   if (takes_part) {
     notes_.clear();
@@ -89,22 +89,26 @@ Ledger::Steps Ledger::open_batch(bool takes_part) {
       progress_.positions[stream] = std::move(position);
     noted_positions_.clear();
   }
-  ParcelWriter answer;
+  steps_.clear();
   try {
-    if (team_.shard().leads()) answer.put(enter(notes));
+    if (team_.shard().leads()) enter(notes);
   } catch (const UnfitInput&) {
     for (const auto& [records, batch] : entries_ | std::views::take(entered_)) {
       tally_.write_rejections(records, batch);
     }
     throw;
   }
-  const auto steps = ParcelReader(team_.broadcast(answer.bytes())).take<Steps>();
-  progress_.clock.step = steps.after;
-  return steps;
+  ParcelWriter own;
+  own.put(progress_.clock.step);
+  own.put_all(steps_);
+  const std::string of_first = team_.broadcast(own.bytes());
+  ParcelReader answer(of_first);
+  progress_.clock.step = answer.take<std::uint64_t>();
+  steps_ = answer.take_all<std::vector<std::uint64_t> >();
+  return steps_;
 }
 
-Ledger::Steps Ledger::enter(std::span<const std::string> notes) {
-  Steps steps{0, progress_.clock.step, 0};
+void Ledger::enter(std::span<const std::string> notes) {
   std::vector<std::int64_t> come_past(notes.size());
   entered_ = 0;
   for (std::size_t rank = 0; rank < notes.size(); ++rank) {
@@ -114,10 +118,8 @@ Ledger::Steps Ledger::enter(std::span<const std::string> notes) {
       const auto& [records, batch] = entries_[entered_++];
       if (!records.header().empty()) progress_.header = records.header();
       tally_.judge_rejections(records, batch);
-      steps_.resize(batch.examples.size());
-      timekeeper_.assign_steps(records, batch, steps_);
-      steps.examples += steps_.size();
-      if (!steps_.empty()) steps.of_batch = steps_.back();
+      steps_.resize(steps_.size() + batch.examples.size());
+      timekeeper_.assign_steps(records, batch, std::span(steps_).last(batch.examples.size()));
       for (const auto& [stream, position] : records.advances()) {
         if (stream == kEndOfBlock) {
           come_past[rank] = position.offset;
@@ -133,8 +135,6 @@ Ledger::Steps Ledger::enter(std::span<const std::string> notes) {
                       come_past.front(), rank, come_past[rank]));
     }
   }
-  steps.after = progress_.clock.step;
-  return steps;
 }
 
 void Ledger::close_batch(std::span<const Score> scores) {

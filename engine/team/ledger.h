@@ -21,12 +21,6 @@ inline constexpr const char* kEndOfBlock = "end of block";
 // ones.
 class Ledger {
  public:
-  struct Steps {
-    std::uint64_t examples;  // Of all ranks.
-    std::uint64_t of_batch;
-    std::uint64_t after;
-  };
-
   // All must outlive it. With `same_input`, every rank comes past the same records.
   Ledger(Team& team, Progress& progress, Tally& tally, Timekeeper& timekeeper, bool same_input);
 
@@ -34,7 +28,8 @@ class Ledger {
 
   // These are collective, and come before and after a batch is learned. A rank that does not take
   // part keeps its notes for a later batch.
-  Steps open_batch(bool takes_part);
+  // open_batch() returns the steps of all ranks' examples.
+  std::span<const std::uint64_t> open_batch(bool takes_part);
   void close_batch(std::span<const Score> scores);
 
  private:
@@ -44,7 +39,7 @@ class Ledger {
   };
 
   static void read_entry(ParcelReader& notes, Entry& entry);
-  Steps enter(std::span<const std::string> notes);
+  void enter(std::span<const std::string> notes);
 
   Team& team_;
   Progress& progress_;

@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A linear model still learns each example in turn, but its keys expire only between batches.
+// A linear model still learns each example in turn, so this changes only its speed.
 constexpr std::size_t kLinearBatch = 512;
 constexpr auto kLinearBatchWait = 100ms;
 constexpr auto kRoundWait = 100ms;
@@ -50,7 +50,7 @@ Pipeline::Status Lockstep::round(bool hurried, const std::function<bool()>& stop
   say(kWantsTime, !ready && (parts_.finite || (began_ && has_backlog())));
   say(kWantsBatch, began_ && (ready || overdue()));
   words[kMinusLatestTime] =
-      whole_ && times ? -times->second : -std::numeric_limits<std::int64_t>::max();
+      ready && times ? -times->second : -std::numeric_limits<std::int64_t>::max();
   parts_.team.max(words);
 
   if (words[kStops] != 0 || words[kHasMore] == 0) return Pipeline::Status::kEnded;
@@ -107,9 +107,9 @@ std::optional<std::pair<std::int64_t, std::int64_t>> Lockstep::time_range() cons
 void Lockstep::learn(bool takes_part) {
   const ExampleBatch none;
   const ExampleBatch& batch = takes_part ? own_ : none;
-  const Ledger::Steps steps = parts_.ledger.open_batch(takes_part);
+  const std::span<const std::uint64_t> steps = parts_.ledger.open_batch(takes_part);
   scores_.resize(batch.examples.size());
-  if (steps.examples > 0) parts_.model.learn(batch, {&steps.of_batch, 1}, scores_);
+  if (!steps.empty()) parts_.model.learn(batch, steps, scores_);
   parts_.ledger.close_batch(scores_);
   keys_learned_ = batch.features.keys.size();
   if (!takes_part) return;

@@ -12,14 +12,32 @@ WholeBatch::WholeBatch(Team& team, TableSet& tables, const Settings& settings)
       row_floats_(tables.row_floats().front()),
       filtered_(std::ranges::any_of(
           settings.tables, [](const TableSettings& table) { return table.filter_freq > 1; })),
+      steps_matter_(settings.stream.step_ms != 0 || settings.model.sdca.window_steps != 0 ||
+                    tables.keys_expire()),
       touch_(tables) {
   if (settings.model.kind != ModelKind::kNetwork) return;
   for (const FeatureSettings& feature : settings.features)
     table_of_feature_.push_back(feature.table);
 }
 
-void WholeBatch::gather(const ExampleBatch& own) {
-  join(own);
+void WholeBatch::learn(const ExampleBatch& own, std::span<const std::uint64_t> steps,
+                       std::span<Score> scores, const LearnPart& learn_part) {
+  const std::size_t first_own = join(own);
+  scores_.resize(steps.size());
+  for (std::size_t begin = 0, end = 0; begin < steps.size(); begin = end) {
+    end = steps_matter_ ? std::ranges::upper_bound(steps, steps[begin]) - steps.begin()
+                        : std::ssize(steps);
+    part_.reset(0);
+    part_.append(all_, begin, end);
+    tables_.advance_to(steps[end - 1]);
+    fetch_part();
+    learn_part(part_, std::span(scores_).subspan(begin, end - begin));
+    tables_.enforce_limits();
+  }
+  std::ranges::copy(std::span(scores_).subspan(first_own, scores.size()), scores.begin());
+}
+
+void WholeBatch::fetch_part() {
   number_keys();
   const std::span<const CountedKey> keys = distinct_.keys();
   const Shard shard = team_.shard();
@@ -46,7 +64,7 @@ void WholeBatch::gather(const ExampleBatch& own) {
 }
 
 float* WholeBatch::row(const FeatureKey& key) {
-  const std::size_t number = numbers_[&key - all_.features.keys.all().data()];
+  const std::size_t number = numbers_[&key - part_.features.keys.all().data()];
   return trailer(number, kHasRow) != 0 ? copy_of(number) : nullptr;
 }
 
@@ -79,7 +97,7 @@ void WholeBatch::take_back(const TableSet& borrower) {
 }
 
 void WholeBatch::number_keys() {
-  const std::span<const FeatureKey> keys = all_.features.keys.all();
+  const std::span<const FeatureKey> keys = part_.features.keys.all();
   distinct_.begin(keys.size());
   numbers_.clear();
   for (const FeatureKey& key : keys) {
@@ -89,15 +107,16 @@ void WholeBatch::number_keys() {
   }
 }
 
-void WholeBatch::join(const ExampleBatch& own) {
+std::size_t WholeBatch::join(const ExampleBatch& own) {
   ParcelWriter parcel;
   parcel.put_all(own.examples);
   parcel.put_all(own.ids);
   parcel.put_all(own.features.keys.all());
   all_.reset(0);
+  std::size_t first_own = 0;
   const std::vector<std::string> parts = team_.gather_all(parcel.bytes());
   for (std::size_t rank = 0; rank < parts.size(); ++rank) {
-    if (rank == team_.shard().rank) first_own_ = all_.examples.size();
+    if (rank == team_.shard().rank) first_own = all_.examples.size();
     ParcelReader reader(parts[rank]);
     ExampleBatch part;
     reader.append_to(part.examples);
@@ -105,6 +124,7 @@ void WholeBatch::join(const ExampleBatch& own) {
     part.features.keys.append(reader.take_all<std::vector<FeatureKey>>());
     all_.append(part, 0, part.examples.size());
   }
+  return first_own;
 }
 
 }  // namespace freshet

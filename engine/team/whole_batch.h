@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "engine/features/example_batch.h"
 #include "engine/table/distinct_keys.h"
 #include "engine/team/team.h"
+#include "optim/loss.h"
 
 namespace freshet {
 
@@ -17,14 +19,16 @@ class WholeBatch {
   // All must outlive it. The tables' rows are of one size.
   WholeBatch(Team& team, TableSet& tables, const Settings& settings);
 
-  // Counts and admits the keys at their owners.
-  void gather(const ExampleBatch& own);
+  // For Model::learn(). It calls `learn_part` for each run of the whole batch that has one step,
+  // after the owners have counted and admitted its keys. Where the step changes nothing, that is
+  // one run.
+  using LearnPart = std::function<void(const ExampleBatch& part, std::span<Score> scores)>;
+  void learn(const ExampleBatch& own, std::span<const std::uint64_t> steps, std::span<Score> scores,
+             const LearnPart& learn_part);
 
-  [[nodiscard]] const ExampleBatch& batch() const { return all_; }
-  // Where this rank's examples begin.
-  [[nodiscard]] std::size_t first_own() const { return first_own_; }
+  // The rest is for `learn_part`.
 
-  // The copy for a key of batch(), or null if that waits. store() writes this rank's copies back.
+  // The copy for a key of the part, or null if that waits. store() writes this rank's copies back.
   [[nodiscard]] float* row(const FeatureKey& key);
   void store();
 
@@ -37,7 +41,9 @@ class WholeBatch {
   // What follows a row in its copy.
   enum Trailer { kHasRow, kHadRow, kEarlierCount, kTrailerFloats };
 
-  void join(const ExampleBatch& own);
+  // Returns where this rank's examples begin.
+  std::size_t join(const ExampleBatch& own);
+  void fetch_part();
   void number_keys();
   float* copy_of(std::size_t number) { return &copies_[number * (row_floats_ + kTrailerFloats)]; }
   float& trailer(std::size_t number, Trailer part) { return copy_of(number)[row_floats_ + part]; }
@@ -47,9 +53,11 @@ class WholeBatch {
   std::size_t row_floats_;
   std::vector<TableId> table_of_feature_;  // Empty if keys name their tables.
   bool filtered_;
+  bool steps_matter_;
   BatchTouch touch_;
   ExampleBatch all_;
-  std::size_t first_own_ = 0;
+  ExampleBatch part_;
+  std::vector<Score> scores_;
   DistinctKeys distinct_;
   std::vector<std::uint32_t> numbers_;  // For each key.
   std::vector<float> copies_;

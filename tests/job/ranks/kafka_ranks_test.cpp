@@ -144,9 +144,10 @@ TEST_F(RanksOnKafka, ARankAheadInTimeWaitsForTheOthers) {
   const Exit exit = run_on(2, training("", true));
   ASSERT_EQ(exit.status, 0) << exit.err;
   expect_one_effect_each();
-  // A rank waits while it is over a step ahead. The partitions are fifty apart.
+  // Within a batch, which spans nine steps, one rank's records follow the other's. The partitions
+  // are fifty apart.
   for (const auto& [key, row] : saved_rows(model_)) {
-    ASSERT_NEAR(row.version, key.second / 60.0, 3) << key.second;
+    ASSERT_NEAR(row.version, key.second / 60.0, 9) << key.second;
   }
 }
 

@@ -48,7 +48,7 @@ std::string linear(const std::string& more) {
     feature_configs { input_names: "user" }
     feature_configs { input_names: "tags" feature_type: TagFeature }
     feature_configs { input_names: "price" feature_type: RawFeature }
-    model_config { model_class: "Linear" ev_params { filter_freq: 2 } })";
+    model_config { model_class: "Linear" ev_params { filter_freq: 2 steps_to_live: 10 } })";
 }
 
 struct Trained {
@@ -123,7 +123,7 @@ class RanksAgainstOne : public ::testing::Test {
   void expect_same_linear_model(const std::string& config) {
     config_ = linear(config);
     compare([](const Trained& team, const Trained& alone) {
-      expect_same_keys(team, alone);
+      expect_same_model(team, alone);
       EXPECT_EQ(team.predictions, alone.predictions);
       for (const auto& [key, row] : alone.rows) ASSERT_EQ(team.rows.at(key).values, row.values);
     });
@@ -230,7 +230,8 @@ TEST_F(RanksAgainstOne, Adagrad) { expect_same_linear_model(optimizer("adagrad",
 TEST_F(RanksAgainstOne, SdcaObjective) {
   config_ = linear(R"(train_config { optimizer_config {
     sdca_optimizer { l2_reg: 10 window_examples: 100000 target_gap: 1e-6 } } })");
-  config_.replace(config_.find("filter_freq: 2"), 14, "");
+  config_.replace(config_.find("filter_freq: 2"), std::strlen("filter_freq: 2 steps_to_live: 10"),
+                  "");
   compare([](const Trained& team, const Trained& alone) {
     expect_same_keys(team, alone);
     EXPECT_NEAR(team.exit.number("objective") / alone.exit.number("objective"), 1, 2e-6);
