@@ -161,10 +161,9 @@ class Job::Impl {
   }
 
   [[nodiscard]] Predictor predictor() const {
-    return make_predictor(team_ == nullptr
-                              ? std::make_shared<ModelSlot>(live_)
-                              : std::make_shared<ModelSlot>(
-                                    nullptr, "the model is spread over ranks; use freshet serve"));
+    return make_predictor(team_ == nullptr ? std::make_shared<ModelSlot>(live_)
+                                           : std::make_shared<ModelSlot>(
+                                                 nullptr, " on one rank alone; use freshet serve"));
   }
 
   [[nodiscard]] std::string http_address() const { return endpoint_ ? endpoint_->address() : ""; }

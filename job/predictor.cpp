@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <optional>
 
 #include "freshet/error.h"
 #include "job/model_slot.h"
@@ -14,13 +13,19 @@ namespace freshet {
 
 class Predictor::Impl {
  public:
-  explicit Impl(std::shared_ptr<const ModelSlot> slot) : slot_(std::move(slot)) {}
+  explicit Impl(std::shared_ptr<const ModelSlot> slot)
+      : slot_(std::move(slot)), seat_(slot_->take_seat()) {}
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+  ~Impl() { slot_->leave(seat_); }
 
   [[nodiscard]] const std::shared_ptr<const ModelSlot>& slot() const { return slot_; }
 
   template <class Request>
   void predict(std::span<const Request> requests, std::span<float> predictions) {
-    if (begin(requests.size(), predictions)) scorer_->predict(requests, {predictions, rejected_});
+    call(requests.size(), predictions, [&](RequestScorer& scorer) {
+      scorer.predict(requests, {predictions, rejected_});
+    });
   }
 
   template <class Request>
@@ -31,16 +36,19 @@ class Predictor::Impl {
   }
 
   void rank(Fields context, std::span<const Fields> candidates, std::span<float> predictions) {
-    if (begin(candidates.size(), predictions)) {
-      scorer_->rank(context, candidates, {predictions, rejected_});
-    }
+    call(candidates.size(), predictions, [&](RequestScorer& scorer) {
+      scorer.rank(context, candidates, {predictions, rejected_});
+    });
   }
 
   template <class Request>
   Explanation explain(Request request) {
     Explanation explanation;
-    explanation.prediction = predict_one(request);
-    if (scorer_) scorer_->explain(explanation);
+    const std::span prediction(&explanation.prediction, 1);
+    call(1, prediction, [&](RequestScorer& scorer) {
+      scorer.predict(std::span<const Request>(&request, 1), {prediction, rejected_});
+      scorer.explain(explanation);
+    });
     return explanation;
   }
 
@@ -51,27 +59,27 @@ class Predictor::Impl {
   }
 
  private:
-  // Returns false, with all requests rejected, if there is no model to ask.
-  bool begin(std::size_t requests, std::span<float> predictions) {
+  // Rejects all requests instead, if there is no model to ask.
+  template <class Work>
+  void call(std::size_t requests, std::span<float> predictions, Work work) {
     if (requests != predictions.size()) {
       throw ConfigError(fmt::format("there are {} requests, but room for {} predictions", requests,
                                     predictions.size()));
     }
     rejected_.clear();
-    if (const std::uint64_t version = slot_->version();
-        !scorer_ || version != version_ || scorer_->outdated()) {
-      version_ = version;
-      scorer_.reset();
-      if (auto live = slot_->get()) scorer_ = std::make_unique<RequestScorer>(std::move(live));
+    const std::scoped_lock lock(seat_->mutex);
+    std::shared_ptr<RequestScorer>& scorer = seat_->scorer;
+    if (!scorer || scorer->outdated()) {
+      auto live = slot_->get();
+      if (!live)
+        return RequestScorer::Answers{predictions, rejected_}.reject_from(0, slot_->why_null());
+      scorer = std::make_shared<RequestScorer>(std::move(live));
     }
-    if (scorer_) return true;
-    RequestScorer::Answers{predictions, rejected_}.reject_from(0, slot_->why_null());
-    return false;
+    work(*scorer);
   }
 
   std::shared_ptr<const ModelSlot> slot_;
-  std::uint64_t version_ = 0;
-  std::unique_ptr<RequestScorer> scorer_;
+  ModelSlot::Seats::iterator seat_;
   std::vector<RejectedRecord> rejected_;
 };
 

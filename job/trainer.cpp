@@ -126,6 +126,7 @@ void Trainer::run() {
     if (failed) pipeline_.rethrow_failure();
   } catch (...) {
     if (team_ == nullptr) publish();
+    report_waiting();
     tally_.flush();
     throw;
   }
@@ -209,8 +210,14 @@ void Trainer::learn(const RecordBatch& records, const ExampleBatch& batch) {
   }
 
   unpublished_ = true;
-  tally_.count_rejections(records, batch);
-  timekeeper_.assign_steps(records, batch, steps_);
+  try {
+    tally_.judge_rejections(records, batch);
+    timekeeper_.assign_steps(records, batch, steps_);
+  } catch (const UnfitInput&) {
+    report_waiting();
+    tally_.write_rejections(records, batch);
+    throw;
+  }
   if (minibatcher_) {
     minibatcher_->add(records, batch, steps_);
   } else {

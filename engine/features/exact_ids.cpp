@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <vector>
 
 #include "engine/features/encoders.h"
@@ -28,12 +29,21 @@ HWY_INLINE Vector sizes_of(const Cell* cells) {
   return sizes;
 }
 
-// A bit for each of the first `count` cells whose size meets the test.
-template <class Test>
-HWY_INLINE std::uint64_t cells_where(const Cell* cells, std::size_t count, Test test) {
-  std::uint64_t bits = 0;
-  for (std::size_t at = 0; at < count; at += hn::Lanes(Words())) {
-    bits |= bits_of_mask(Words(), test(sizes_of(cells + at))) << at;
+// A bit for each cell.
+struct SizeBits {
+  std::uint64_t filled = 0;
+  std::uint64_t eight = 0;
+  std::uint64_t long_or_list = 0;
+};
+
+HWY_INLINE SizeBits sort_by_size(const Cell* cells, std::size_t count) {
+  const hn::RebindToSigned<Words> tag;
+  SizeBits bits;
+  for (std::size_t at = 0; at < count; at += kWords) {
+    const auto sizes = hn::BitCast(tag, sizes_of(cells + at));
+    bits.filled |= bits_of_mask(tag, sizes > hn::Zero(tag)) << at;
+    bits.eight |= bits_of_mask(tag, sizes == hn::Set(tag, 8)) << at;
+    bits.long_or_list |= bits_of_mask(tag, sizes > hn::Set(tag, kShortBytes)) << at;
   }
   return bits;
 }
@@ -71,15 +81,9 @@ HWY_INLINE Vector short_keys(Vector low, Vector high, Vector size) {
 
 // AVX-512 can load part of a vector without touching the rest, and multiply words.
 HWY_INLINE void hash_cells(const Cell* cells, const std::uint64_t* blanks, std::uint64_t chosen,
-                           FeatureKey* key) {
+                           std::uint64_t /*eight*/, FeatureKey* key) {
   const Words tag;
   const hn::Full128<std::uint8_t> bytes;
-  const auto text = [&](const Cell& cell) HWY_ATTR {
-    // Of a list, the low half of the size is the number of its items, and those are readable too.
-    const auto size = static_cast<std::uint32_t>(cell.text().size());
-    return hn::MaskedLoad(hn::FirstN(bytes, std::min<std::uint32_t>(size, kShortBytes)), bytes,
-                          reinterpret_cast<const std::uint8_t*>(cell.text().data()));
-  };
   for (; chosen != 0; chosen >>= 8, cells += 8, blanks += 8) {
     const std::uint64_t part = chosen & 0xFF;
     if (part == 0) continue;
@@ -90,14 +94,20 @@ HWY_INLINE void hash_cells(const Cell* cells, const std::uint64_t* blanks, std::
       const auto kept = hn::MaskFromVec(hn::BitCast(halves, hn::VecFromMask(tag, mask)));
       return hn::BitCast(tag, hn::Compress(hn::BitCast(halves, words), kept));
     };
+    // Nothing is read of a cell that is not chosen.
+    const Vector sizes = hn::IfThenElseZero(mask, sizes_of(cells));
+    std::array<std::uint64_t, kWords> readable;
+    hn::StoreU((all_words(1) << sizes) - all_words(1), tag, readable.data());
+    keep_in_memory(readable);
+    const auto text = [&](std::size_t i) HWY_ATTR {
+      const auto own = hn::LoadMaskBits(bytes, reinterpret_cast<const std::uint8_t*>(&readable[i]));
+      const auto* begin = reinterpret_cast<const std::uint8_t*>(cells[i].text().data());
+      return hn::BitCast(hn::Full128<std::uint64_t>(), hn::MaskedLoad(own, bytes, begin));
+    };
     Vector low;
     Vector high;
-    split_pairs(
-        tag,
-        [&](std::size_t i)
-            HWY_ATTR { return hn::BitCast(hn::Full128<std::uint64_t>(), text(cells[i])); },
-        low, high);
-    const Vector keys = short_keys(low, high, sizes_of(cells));
+    split_pairs(tag, text, low, high);
+    const Vector keys = short_keys(low, high, sizes);
     hn::StoreInterleaved2(compress(keys), compress(hn::LoadU(tag, blanks)), tag, &key->key);
     key += std::popcount(part);
   }
@@ -107,20 +117,20 @@ HWY_INLINE void hash_cells(const Cell* cells, const std::uint64_t* blanks, std::
 
 // Sorting the cells by size first spares most mispredicted branches.
 HWY_INLINE void hash_cells(const Cell* cells, const std::uint64_t* blanks, std::uint64_t chosen,
-                           FeatureKey* keys) {
-  const auto hash_each = [&](std::uint64_t rest, auto text_of) HWY_ATTR {
+                           std::uint64_t eight, FeatureKey* keys) {
+  const auto hash_each = [&](std::uint64_t rest, auto size_of) HWY_ATTR {
     for (; rest != 0; rest &= rest - 1) {
       const auto at = static_cast<std::size_t>(std::countr_zero(rest));
-      keys[std::popcount(chosen & ((1ULL << at) - 1))] = std::bit_cast<FeatureKey>(
-          std::array{exact_key(fingerprint(text_of(cells[at]))), blanks[at]});
+      std::uint64_t hash = 0;
+      short_fingerprint({cells[at].text().data(), size_of(cells[at])}, hash);
+      FeatureKey& key = keys[std::popcount(chosen & (rest ^ (rest - 1))) - 1];
+      key.key = exact_key(hash);
+      std::memcpy(&key.value, &blanks[at], sizeof(blanks[at]));
     }
   };
-  const std::uint64_t eight = cells_where(
-      cells, std::bit_width(chosen), [](Vector size) HWY_ATTR { return size == all_words(8); });
   // A 32-bit id in hex. The size as a constant saves a third of the work.
-  hash_each(chosen & eight,
-            [](const Cell& cell) { return std::string_view(cell.text().data(), 8); });
-  hash_each(chosen & ~eight, [](const Cell& cell) { return cell.text(); });
+  hash_each(chosen & eight, [](const Cell&) { return std::size_t{8}; });
+  hash_each(chosen & ~eight, [](const Cell& cell) { return cell.text().size(); });
 }
 
 #endif
@@ -129,14 +139,11 @@ HWY_INLINE void hash_cells(const Cell* cells, const std::uint64_t* blanks, std::
 // long or lists.
 std::uint64_t hash_short_cells(const Cell* cells, const std::uint64_t* blanks, std::uint64_t wanted,
                                FeatureKey*& next) {
-  const std::size_t count = std::bit_width(wanted);
-  wanted &= cells_where(cells, count, [](Vector size) HWY_ATTR { return size != all_words(0); });
-  const std::uint64_t left = wanted & cells_where(cells, count, [](Vector size) HWY_ATTR {
-                               return all_words(kShortBytes) < size;
-                             });
-  hash_cells(cells, blanks, wanted & ~left, next);
-  next += std::popcount(wanted & ~left);
-  return left;
+  const SizeBits sizes = sort_by_size(cells, std::bit_width(wanted));
+  const std::uint64_t chosen = wanted & sizes.filled & ~sizes.long_or_list;
+  hash_cells(cells, blanks, chosen, sizes.eight, next);
+  next += std::popcount(chosen);
+  return wanted & sizes.long_or_list;
 }
 
 }  // namespace

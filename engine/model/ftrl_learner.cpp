@@ -61,7 +61,8 @@ HWY_INLINE void store_rows(const RowLists::View& lists, std::size_t at, const Ro
   hn::StoreInterleaved2(hn::BitCast(Floats(), counts), rows.w, Floats(),
                         reinterpret_cast<float*>(fronts.data()));
   hn::StoreInterleaved2(rows.n, rows.z, Floats(), reinterpret_cast<float*>(backs.data()));
-  keep_in_memory(fronts, backs);
+  keep_in_memory(fronts);
+  keep_in_memory(backs);
 #pragma GCC unroll 8
   for (std::size_t i = 0; i < kLanes; ++i) {
     float* row = lists.rows[at + i];

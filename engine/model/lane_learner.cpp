@@ -82,7 +82,8 @@ HWY_INLINE void update_rows(ExampleRows& walk, const LaneHead& head,
       HWY_ALIGN std::array<float, hn::MaxLanes(Keys())> accumulators;
       hn::Store(w, tag, weights.data());
       hn::Store(n, tag, accumulators.data());
-      keep_in_memory(weights, accumulators);
+      keep_in_memory(weights);
+      keep_in_memory(accumulators);
 #pragma GCC unroll 4
       for (std::size_t i = 0; i < kKeysAtOnce; ++i) {
         float* row = rows[at + i] + lane;

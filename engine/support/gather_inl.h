@@ -29,10 +29,10 @@ HWY_INLINE std::uint64_t bits_of_mask(D tag, hn::Mask<D> mask) {
   return bits;
 }
 
-// Has the compiler read these back from memory, which is quicker than taking vectors apart.
-template <class First, class Second>
-HWY_INLINE void keep_in_memory(First& first, Second& second) {
-  asm("" : "+m"(first), "+m"(second));
+// Has the compiler read an array back from memory, which is quicker than taking a vector apart.
+template <class Array>
+HWY_INLINE void keep_in_memory(Array& array) {
+  asm("" : "+m"(array));
 }
 
 // Joins the vectors piece(first), piece(first + stride) and so on into one. Processors' own gather

@@ -13,6 +13,7 @@
 
 #include "engine/support/numbers.h"
 #include "engine/support/text.h"
+#include "job/model_slot.h"
 
 namespace freshet::http {
 namespace {
@@ -195,8 +196,10 @@ class PredictRoute::Batch {
       raw ? predictor.predict(records_, run) : predictor.predict(requests_, run);
       for (std::size_t i = 0; i < run.size(); ++i) {
         if (!std::isnan(run[i])) continue;
+        const std::string cause(predictor.rejection(i));
+        if (cause.starts_with(kNoModel)) throw BadRequest(cause, Status::kUnavailable);
         if (is_array_) item_ = begin + i;
-        throw BadRequest(std::string(predictor.rejection(i)));
+        throw BadRequest(cause);
       }
     }
   }

@@ -16,6 +16,10 @@ from harness import BenchError
 
 BENCHMARKS = {
     "vw": linear.bench_vw,
+    "vw-one-thread": linear.bench_vw_one_thread,
+    "avx2": linear.bench_avx2,
+    "bounded": linear.bench_bounded,
+    "large": linear.bench_large,
     "vw-text": linear.bench_vw_text,
     "self-tuning": linear.bench_self_tuning,
     "formats": linear.bench_formats,

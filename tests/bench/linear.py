@@ -7,6 +7,7 @@ import re
 import statistics
 import subprocess
 import sys
+from dataclasses import replace
 
 from harness import (
     CONFIG,
@@ -21,6 +22,7 @@ from harness import (
     describe_hardware,
     freshet_loss,
     freshet_side,
+    last_json,
     measure,
     prepare_data,
     run_side,
@@ -30,7 +32,10 @@ from harness import (
 BROKER = ROOT / "tests/kafka/broker"
 DECODE_BENCH = ROOT / "build/tests/bench/decode_bench"
 KAFKA_TOOL = ROOT / "build/tests/kafka/kafka_tool"
+LARGE_BENCH = ROOT / "build/tests/bench/large_bench"
+WITHOUT_AVX512 = ROOT / "build/tests/bench/without_avx512.so"
 
+DEFAULT_BATCH = 32
 TOPIC = "criteo"
 LOSS_TOLERANCE = 0.001
 # The model of criteo.config.
@@ -43,6 +48,10 @@ def vw_loss(run: Run, data: Data) -> float:
     if report.get("number of examples") != str(data.rows):
         raise BenchError(f"Vowpal Wabbit did not learn {data.rows} examples\n{run.stderr[-2000:]}")
     return float(report["average loss"])
+
+
+def behind(launcher: Command, side: Side) -> Side:
+    return replace(side, command=lambda model: [*launcher, *side.command(model)])
 
 
 def against_vw(freshet: Side, options: argparse.Namespace) -> None:
@@ -61,6 +70,40 @@ def against_vw(freshet: Side, options: argparse.Namespace) -> None:
 def bench_vw(options: argparse.Namespace) -> None:
     tsv = prepare_data(options.rows, "tsv")
     against_vw(freshet_side(["--input", tsv.path], options.threads), options)
+
+
+def bench_vw_one_thread(options: argparse.Namespace) -> None:
+    """Held to one core, so that reading and saving cannot use another."""
+    side = freshet_side(["--input", prepare_data(options.rows, "tsv").path], 1, "One thread")
+    against_vw(behind(["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))], side), options)
+
+
+def bench_avx2(options: argparse.Namespace) -> None:
+    data = prepare_data(options.rows, "tsv")
+    widest = freshet_side(["--input", data.path], options.threads, "Widest vectors")
+    avx2 = replace(behind(["env", f"LD_PRELOAD={WITHOUT_AVX512}"], widest), name="AVX2")
+    sides = compare(widest, avx2, data, options.runs)
+    if len({freshet_loss(run, data) for runs in sides for run in runs}) != 1:
+        raise BenchError("the instruction sets gave different losses")
+
+
+def bench_bounded(options: argparse.Namespace) -> None:
+    """A key needs three occurrences, and lives for a fifth of the input."""
+    data = prepare_data(options.rows, "tsv")
+    lifetime = data.rows // 5 // DEFAULT_BATCH
+    bounds = f"model_config {{ ev_params {{ filter_freq: 3 steps_to_live: {lifetime} }} }}"
+    plain = freshet_side(["--input", data.path], options.threads, "Unbounded")
+    bounded = freshet_side(["--input", data.path, "--set", bounds], options.threads, "Bounded")
+    summary = last_json(compare(plain, bounded, data, options.runs)[1][0])
+    print("  {keys:,} keys, {waiting_keys:,} waiting, {evicted_keys:,} evicted".format(**summary))
+
+
+def bench_large(options: argparse.Namespace) -> None:
+    data = prepare_data(options.rows, "tsv")
+    result = last_json(run_side(Side("Freshet", lambda to: [LARGE_BENCH, CONFIG, data.path, to])))
+    small, large = result["small_per_sec"], result["large_per_sec"]
+    print(f"\nLearning with {result['keys']:,} keys, saves left out: {describe_hardware()}")
+    print(f"  {large:,.0f} rows/s, against {small:,.0f} from empty tables: {large / small:.2f}")
 
 
 def bench_vw_text(options: argparse.Namespace) -> None:

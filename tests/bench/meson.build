@@ -20,4 +20,10 @@ executable('table_bench', 'table_bench.cpp',
 executable('predict_bench', 'predict_bench.cpp', 'criteo_rows.cpp',
   dependencies: freshet_core_dep, build_by_default: false)
 
+executable('large_bench', 'large_bench.cpp', 'criteo_rows.cpp',
+  dependencies: freshet_core_dep, build_by_default: false)
+
+shared_module('without_avx512', 'without_avx512.cpp', name_prefix: '',
+  dependencies: dependency('libhwy'), build_by_default: false)
+
 executable('soak', 'soak.cpp', dependencies: freshet_core_dep, build_by_default: false)

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <thread>
 
+#include "engine/config/load_settings.h"
+#include "job/model_slot.h"
 #include "tests/sinks/checkpoint/every_kind.h"
 
 namespace freshet::testing {
@@ -154,6 +156,19 @@ TEST_F(JobFixture, ALibsvmRecordIsExplainedByIndex) {
               ElementsAre(Field(&Term::feature, "3"), Field(&Term::feature, "8")));
   EXPECT_GT(explanation.terms[0].margin, 0);
   EXPECT_LT(explanation.terms[1].margin, 0);
+}
+
+TEST_F(JobFixture, AnIdlePredictorDoesNotKeepAModelThatIsReplaced) {
+  const auto new_model = [&] {
+    return std::make_shared<LiveModel>(load_settings(config().layers()), nullptr);
+  };
+  const auto slot = std::make_shared<ModelSlot>(new_model());
+  const std::weak_ptr<const LiveModel> first = slot->get();
+  Predictor predictor = make_predictor(slot);
+  EXPECT_EQ(predictor.predict({{"user", "ann"}}), 0.5F);
+  slot->replace(new_model());
+  EXPECT_TRUE(first.expired());
+  EXPECT_EQ(predictor.predict({{"user", "ann"}}), 0.5F);
 }
 
 using ThreadedPredicting = Predicting;

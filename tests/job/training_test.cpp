@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "sources/kafka/embedded_cluster.h"
-#include "tests/job/job_fixture.h"
+#include "tests/sinks/checkpoint/every_kind.h"
 
 namespace freshet::testing {
 namespace {
@@ -128,12 +128,21 @@ TEST_F(Training, StopsWithoutACheckpointWhenMostRecordsAreRejected) {
 }
 
 TEST_F(Training, WritesOutTheRejectedRecordsThatStopIt) {
-  const std::string to_file = "rejected_output_path: '" + dir_ / "rejected" + "'";
-  const std::string input = to_csv(make_clicks(1000)) + repeated("bad", 501);
-  EXPECT_THAT(error_of([&] { train(input, to_file); }), HasSubstr("max_rejected_share"));
-  const std::vector<std::string> lines = read_lines(dir_ / "rejected");
-  ASSERT_EQ(lines.size(), 501);
-  EXPECT_THAT(lines.back(), HasSubstr(R"("offset":1501,)"));
+  // The network has examples that wait for their batch, and rejected records behind those.
+  for (const Kind& kind : {kFtrl, kNetwork}) {
+    config_text_ = kind.config();
+    for (const int bad : {501, 40}) {
+      model_ = kind.name + std::to_string(bad);
+      const std::string path = dir_ / (model_ + ".rejected");
+      const int good = bad > 500 ? 1000 : 10;
+      const std::string input = to_csv(make_clicks(good)) + repeated("bad", bad);
+      EXPECT_THAT(error_of([&] { train(input, "rejected_output_path: '" + path + "'"); }),
+                  HasSubstr("max_rejected_share"));
+      const std::vector<std::string> lines = read_lines(path);
+      ASSERT_EQ(lines.size(), bad) << model_;
+      EXPECT_THAT(lines.back(), HasSubstr(fmt::format(R"("offset":{},)", good + bad)));
+    }
+  }
 }
 
 TEST_F(Training, RefusesTheBadPropertiesOfAnOutputBeforeItStarts) {

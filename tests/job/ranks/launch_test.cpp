@@ -79,7 +79,7 @@ TEST_F(Launching, TheFirstRankShowsTheJobButSendsPredictionsElsewhere) {
   HttpClient client(port.address());
   EXPECT_TRUE(eventually([&] { return client.get("/readyz").status == 200; }));
   const Reply reply = client.predict("{}");
-  EXPECT_GE(reply.status, 400);
+  EXPECT_EQ(reply.status, 503);
   EXPECT_THAT(reply.body, HasSubstr("use freshet serve"));
   ranks.signal_launcher(SIGUSR1);
   EXPECT_EQ(ranks.wait().status, 0);
