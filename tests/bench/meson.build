@@ -2,9 +2,6 @@ executable('generate_criteo', 'generate_criteo.cpp', 'criteo_rows.cpp', '../../e
   include_directories: includes, dependencies: [dependency('fmt'), dependency('libisal')],
   build_by_default: false)
 
-executable('decode_bench', 'decode_bench.cpp',
-  dependencies: [freshet_core_dep, dependency('benchmark')], build_by_default: false)
-
 executable('wide_bench', 'wide_bench.cpp', 'wide_cases.cpp', 'criteo_rows.cpp',
   '../job/http/client.cpp', '../kafka/admin.cpp',
   dependencies: freshet_core_dep, build_by_default: false)
