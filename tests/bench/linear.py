@@ -1,10 +1,8 @@
 """Linear models under FTRL, through each format and source."""
 
 import argparse
-import json
 import os
 import re
-import statistics
 import subprocess
 import sys
 from dataclasses import replace
@@ -30,7 +28,6 @@ from harness import (
 )
 
 BROKER = ROOT / "tests/kafka/broker"
-DECODE_BENCH = ROOT / "build/tests/bench/decode_bench"
 KAFKA_TOOL = ROOT / "build/tests/kafka/kafka_tool"
 LARGE_BENCH = ROOT / "build/tests/bench/large_bench"
 WITHOUT_AVX512 = ROOT / "build/tests/bench/without_avx512.so"
@@ -134,24 +131,6 @@ def bench_formats(options: argparse.Namespace) -> None:
         losses = {freshet_loss(run, data) for runs in sides for run in runs}
         if len(losses) != 1:
             raise BenchError(f"{name} and TSV gave different losses: {losses}")
-
-
-def bench_features(options: argparse.Namespace) -> None:
-    flags = ["--benchmark_format=json", "--benchmark_min_time=0.05"]
-    report = measure([DECODE_BENCH, *flags, f"--benchmark_repetitions={options.runs}"])
-    costs: dict[str, list[float]] = {}
-    for result in json.loads(report.stdout)["benchmarks"]:
-        if result.get("error_occurred"):
-            raise BenchError(f"{result['name']}: {result['error_message']}")
-        if result["run_type"] == "iteration":
-            costs.setdefault(result["name"], []).append(result["cpu_time"] / result["keys"])
-    cost = {name: statistics.median(runs) for name, runs in costs.items()}
-    print(f"\nNanoseconds a key, and the ratio to an id: {describe_hardware()}")
-    shapes = ("train/3", "train/300", "decode/3", "decode/300")
-    print(f"  {'work/columns':<18}" + "".join(f"{shape:>14}" for shape in shapes))
-    for name in dict.fromkeys(name.split("/")[0] for name in cost):
-        pairs = ((cost[f"{name}/{shape}"], cost[f"id/{shape}"]) for shape in shapes)
-        print(f"  {name:<18}" + "".join(f"{own:8.1f}{own / base:5.1f}x" for own, base in pairs))
 
 
 def bench_kafka(options: argparse.Namespace) -> None:
