@@ -95,19 +95,17 @@ HWY_INLINE void hash_cells(const Cell* cells, const std::uint64_t* blanks, std::
       return hn::BitCast(tag, hn::Compress(hn::BitCast(halves, words), kept));
     };
     // Nothing is read of a cell that is not chosen.
-    const Vector sizes = hn::IfThenElseZero(mask, sizes_of(cells));
-    std::array<std::uint64_t, kWords> readable;
-    hn::StoreU((all_words(1) << sizes) - all_words(1), tag, readable.data());
-    keep_in_memory(readable);
     const auto text = [&](std::size_t i) HWY_ATTR {
-      const auto own = hn::LoadMaskBits(bytes, reinterpret_cast<const std::uint8_t*>(&readable[i]));
-      const auto* begin = reinterpret_cast<const std::uint8_t*>(cells[i].text().data());
-      return hn::BitCast(hn::Full128<std::uint64_t>(), hn::MaskedLoad(own, bytes, begin));
+      const std::string_view own = cells[i].text();
+      const auto readable =
+          hn::FirstN(bytes, static_cast<std::uint8_t>(own.size() * (part >> i & 1)));
+      const auto* begin = reinterpret_cast<const std::uint8_t*>(own.data());
+      return hn::BitCast(hn::Full128<std::uint64_t>(), hn::MaskedLoad(readable, bytes, begin));
     };
     Vector low;
     Vector high;
     split_pairs(tag, text, low, high);
-    const Vector keys = short_keys(low, high, sizes);
+    const Vector keys = short_keys(low, high, sizes_of(cells));
     hn::StoreInterleaved2(compress(keys), compress(hn::LoadU(tag, blanks)), tag, &key->key);
     key += std::popcount(part);
   }

@@ -11,8 +11,6 @@
 namespace freshet {
 namespace {
 
-constexpr std::size_t kNeighbours = 8;
-
 class CsvFormat final : public Format {
  public:
   CsvFormat(const DataSettings& data, Purpose purpose) : data_(data), purpose_(purpose) {
@@ -32,11 +30,7 @@ class CsvFormat final : public Format {
     std::vector<Cell>& cells = in_order_ ? row.cells : columns_;
     const std::size_t room = dialect_.columns + Row::kSpareCells;
     if (cells.size() < room) cells.resize(room);
-    const bool split = split_quickly(record, cells);
-    // Vector code reads the neighbours of the cells that it wants, so none may be left dangling.
-    const std::size_t fresh = split && in_order_ ? dialect_.columns : 0;
-    std::fill(&row.cells[fresh], &row.cells[std::max(fresh, row.fields) + kNeighbours], Cell());
-    if (!split) return read_carefully(record, row);
+    if (!split_quickly(record, cells)) return read_carefully(record, row);
     if (in_order_) return;
     for (const auto [field, column] : wanted_) row.cells[field] = cells[column];
   }

@@ -1,8 +1,10 @@
 #include "engine/table/entry_map.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <random>
 #include <utility>
 
@@ -33,14 +35,37 @@ EntryMap::Hasher random_hasher() {
   return {std::uniform_int_distribution<std::uint64_t>()(device), device() | kLargeAndOdd};
 }
 
-// Entries are a few words long, which a library call copies slowly.
+// Entries are a few words long, which a library call copies slowly. They have three sizes.
 void copy_words(void* to, const void* from, std::size_t bytes) {
   if (bytes == entry_bytes(3)) {
     std::memcpy(to, from, entry_bytes(3));
+  } else if (bytes == sizeof(Entry)) {
+    std::memcpy(to, from, sizeof(Entry));
   } else {
-    std::memcpy(to, from, bytes);
+    std::memcpy(to, from, kMaxSlotBytes);
   }
 }
+
+// A bit for each slot of a segment that is being filled. It finds a free one without a branch for
+// each.
+class FreeSlots {
+ public:
+  explicit FreeSlots(std::size_t slots) : words_(slots / 64 + 1, ~std::uint64_t{0}) {
+    words_.back() = (std::uint64_t{1} << slots % 64) - 1;
+  }
+
+  // The first from `slot` on, going round. There must be one.
+  std::size_t take_from(std::size_t slot) {
+    std::size_t word = slot / 64;
+    std::uint64_t free = words_[word] & ~std::uint64_t{0} << slot % 64;
+    while (free == 0) free = words_[word = word + 1 < words_.size() ? word + 1 : 0];
+    words_[word] ^= free & -free;
+    return word * 64 + std::countr_zero(free);
+  }
+
+ private:
+  std::vector<std::uint64_t> words_;
+};
 
 struct alignas(Entry) SlotBuffer {
   std::array<std::byte, kMaxSlotBytes> bytes;
@@ -152,17 +177,17 @@ void EntryMap::prepare_growth() {
 
 void EntryMap::move_next_segment() {
   const Segment from = segments_[next_];
-  std::size_t live = 0;
-  for (std::size_t i = 0; i < from.slots; ++i) live += slot(from, i).count != 0 ? 1 : 0;
+  const std::span<const std::uint32_t> order = frequent_first(from);
+  const std::size_t live = order.size();
   if (overfull(live, current_->slots)) return begin_rebuild(slots_for(live * kSegments));
 
   const Segment to = current_->segment(next_);
-  for (std::size_t i = 0; i < from.slots; ++i) {
+  FreeSlots free(to.slots);
+  for (const std::uint32_t i : order) {
     const Entry& entry = slot(from, i);
-    if (entry.count == 0) continue;
-    SlotBuffer moving;
-    copy_words(&moving, &entry, slot_bytes_);
-    place(to, moving.entry(), hasher()(stamp::table(entry.stamp), entry.key));
+    const std::uint64_t hash = hasher_(stamp::table(entry.stamp), entry.key);
+    copy_words(&slot(to, free.take_from(multiply_high(hash * kSegments, to.slots))), &entry,
+               slot_bytes_);
   }
   used_total_ = used_total_ - std::exchange(used_[next_], live) + live;
   segments_[next_] = to;
@@ -173,6 +198,21 @@ void EntryMap::move_next_segment() {
   ++next_;
   reclaim(reclaimer_.advance());
   schedule();
+}
+
+// The slots of the keys that are not evicted, by the length of their counts. Those that are placed
+// first lie at home, so nearly every lookup ends at the first slot.
+std::span<const std::uint32_t> EntryMap::frequent_first(Segment segment) {
+  // A counting sort, on two halves side by side so that equal lengths do not wait for each other.
+  constexpr std::size_t kLengths = 33;
+  const auto length_at = [&](std::size_t i) { return std::countl_zero(slot(segment, i).count); };
+  std::array<std::uint32_t, 2 * kLengths> starts{};
+  for (std::size_t i = 0; i < segment.slots; ++i) ++starts[2 * length_at(i) + i % 2];
+  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
+  const std::size_t live = starts[2 * (kLengths - 1)];
+  order_.resize(segment.slots);
+  for (std::uint32_t i = 0; i < segment.slots; ++i) order_[starts[2 * length_at(i) + i % 2]++] = i;
+  return std::span(order_).first(live);
 }
 
 void EntryMap::schedule() {
@@ -187,8 +227,7 @@ void EntryMap::schedule() {
   }
 }
 
-// The more frequent key takes the earlier slot, so nearly every lookup ends at the first.
-// `entry` is used up.
+// As in a rebuild, the more frequent key takes the earlier slot. `entry` is used up.
 void EntryMap::place(Segment segment, Entry& entry, std::uint64_t hash) const {
   Entry* slot = segment.home(hash, slot_bytes_);
   for (; slot->stamp != stamp::kEmpty; slot = after(segment, slot)) {

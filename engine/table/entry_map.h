@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "engine/table/entry.h"
 #include "engine/table/pages.h"
@@ -157,6 +158,7 @@ class EntryMap {
   void begin_rebuild(std::size_t slots);
   void prepare_growth();
   void move_next_segment();
+  std::span<const std::uint32_t> frequent_first(Segment segment);
   void schedule();
   void place(Segment segment, Entry& entry, std::uint64_t hash) const;
 
@@ -180,6 +182,7 @@ class EntryMap {
   std::size_t next_ =
       kSegments;  // The segments from here on are not yet in the current generation.
   RetiredQueue<Vacated> vacated_;
+  std::vector<std::uint32_t> order_;
 };
 
 }  // namespace freshet

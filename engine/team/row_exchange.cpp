@@ -7,6 +7,7 @@ namespace freshet {
 
 RowExchange::RowExchange(Team& team, std::vector<std::size_t> widths)
     : team_(team), shard_(team.shard()), widths_(std::move(widths)) {
+  for (const std::size_t width : widths_) own_row_.resize(std::max(own_row_.size(), width));
   for (Route* route : {&wanted_, &asked_})
     route->counts = route->bytes = std::vector<std::size_t>(shard_.ranks);
 }
@@ -23,7 +24,7 @@ std::span<const CountedKey> RowExchange::ask(std::span<const CountedKey> wanted)
   }
   team_.exchange(wanted_.keys.data(), wanted_.bytes, asked_.keys.data(), asked_.bytes);
 
-  for (Route* route : {&wanted_, &asked_}) route->make_room(widths_);
+  for (Route* route : {&wanted_, &asked_}) route->make_room(widths_, shard_.rank);
   owned_.begin(asked_.keys.size());
   asked_.places.clear();
   for (const CountedKey& key : asked_.keys) asked_.places.push_back(owned_.add(key));
@@ -44,14 +45,20 @@ void RowExchange::sort_by_owner(std::span<const CountedKey> wanted) {
   }
 }
 
-void RowExchange::Route::make_room(std::span<const std::size_t> widths) {
+void RowExchange::Route::make_room(std::span<const std::size_t> widths, std::size_t own_rank) {
   const CountedKey* key = keys.data();
   std::size_t total = 0;
   for (std::size_t rank = 0; rank < counts.size(); ++rank) {
-    std::size_t own = 0;
-    for (const CountedKey* end = key + counts[rank]; key != end; ++key) own += widths[key->table];
-    bytes[rank] = own * sizeof(float);
-    total += own;
+    std::size_t part = 0;
+    if (rank == own_rank) {
+      first_own = static_cast<std::size_t>(key - keys.data());
+      key += own = counts[rank];
+    } else {
+      for (const CountedKey* end = key + counts[rank]; key != end; ++key)
+        part += widths[key->table];
+    }
+    bytes[rank] = part * sizeof(float);
+    total += part;
   }
   if (floats.size() < total) floats.resize(total);
 }

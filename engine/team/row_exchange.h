@@ -27,7 +27,7 @@ class RowExchange {
   }
 
   // The other way. add(owned, const float* gradients) is called for each rank that wanted the key,
-  // in the order of the ranks.
+  // in a fixed order.
   template <class Give, class Add>
   void push(Give give, Add add) {
     pass(wanted_, give, asked_, add);
@@ -42,14 +42,21 @@ class RowExchange {
     std::vector<std::size_t> bytes;     // By rank.
     std::vector<float> floats;
 
-    void make_room(std::span<const std::size_t> widths);
+    std::size_t first_own = 0;  // Where those begin that stay on this rank.
+    std::size_t own = 0;
 
+    void make_room(std::span<const std::size_t> widths, std::size_t own_rank);
+
+    // Visits those that travel.
     template <class Visit>
     void for_each(std::span<const std::size_t> widths, Visit visit) {
       float* next = floats.data();
-      for (std::size_t i = 0; i < keys.size(); next += widths[keys[i++].table]) {
-        visit(places[i], next);
-      }
+      const auto visit_all = [&](std::size_t begin, std::size_t end) {
+        for (std::size_t i = begin; i < end; next += widths[keys[i++].table])
+          visit(places[i], next);
+      };
+      visit_all(0, first_own);
+      visit_all(first_own + own, keys.size());
     }
   };
 
@@ -58,6 +65,10 @@ class RowExchange {
     from.for_each(widths_, give);
     team_.exchange(from.floats.data(), from.bytes, to.floats.data(), to.bytes);
     to.for_each(widths_, take);
+    for (std::size_t i = 0; i < from.own; ++i) {
+      give(from.places[from.first_own + i], own_row_.data());
+      take(to.places[to.first_own + i], own_row_.data());
+    }
   }
 
   void sort_by_owner(std::span<const CountedKey> wanted);
@@ -65,6 +76,7 @@ class RowExchange {
   Team& team_;
   Shard shard_;
   std::vector<std::size_t> widths_;
+  std::vector<float> own_row_;
   Route wanted_;
   Route asked_;
   DistinctKeys owned_;

@@ -18,6 +18,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kSpin = 100us;
+constexpr std::chrono::microseconds kBusySpin{5000};
 constexpr Clock::duration kLongestSleep = 5ms;
 // Sleeping makes a wait longer by at most this part of it.
 constexpr int kWaitPerSleep = 8;
@@ -56,7 +57,8 @@ struct Layout {
 };
 
 // MPI's own waits spin for as long as they last. Returns whether the request completed in time.
-bool wait_sleeping(MPI_Request& request, Clock::duration patience = Clock::duration::max()) {
+bool wait_sleeping(MPI_Request& request, Clock::duration spin,
+                   Clock::duration patience = Clock::duration::max()) {
   const Clock::time_point began = Clock::now();
   while (true) {
     int done = 0;
@@ -64,8 +66,7 @@ bool wait_sleeping(MPI_Request& request, Clock::duration patience = Clock::durat
     if (done != 0) return true;
     const Clock::duration waited = Clock::now() - began;
     if (waited > patience) return false;
-    if (waited > kSpin)
-      std::this_thread::sleep_for(std::min(waited / kWaitPerSleep, kLongestSleep));
+    if (waited > spin) std::this_thread::sleep_for(std::min(waited / kWaitPerSleep, kLongestSleep));
   }
 }
 
@@ -121,7 +122,8 @@ class World final : public MpiTeam {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Iallreduce(MPI_IN_PLACE, values.data(), as_count(values.size()), MPI_INT64_T, MPI_MAX, all_,
                    &request);
-    wait_sleeping(request);
+    // Between the steps of a busy job, waking late would cost more than spinning.
+    wait_sleeping(request, Clock::now() - last_sum_ < kBusySpin ? kBusySpin : kSpin);
   }
 
   std::vector<std::string> gather(std::string_view own) override {
@@ -162,7 +164,7 @@ class World final : public MpiTeam {
     all_ = after_failure_;
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Ibarrier(all_, &request);
-    return wait_sleeping(request, patience);
+    return wait_sleeping(request, kSpin, patience);
   }
 
   [[noreturn]] void abort(int status) override {
@@ -174,12 +176,14 @@ class World final : public MpiTeam {
   template <class Number>
   void sum_as(std::span<Number> values, MPI_Datatype type) {
     const Meter meter(traffic_[kSum], values.size_bytes());
+    last_sum_ = Clock::now();
     MPI_Allreduce(MPI_IN_PLACE, values.data(), as_count(values.size()), type, MPI_SUM, all_);
   }
 
   MPI_Comm all_ = MPI_COMM_WORLD;
   MPI_Comm after_failure_ = MPI_COMM_NULL;  // No call that a failure cut short is pending on it.
   Shard shard_;
+  Clock::time_point last_sum_;
   std::vector<Traffic> traffic_{{"exchange"}, {"sum"}, {"max"}, {"gather"}, {"broadcast"}};
 };
 

@@ -20,7 +20,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t kFillerKeys = 46'000'000;
-constexpr std::size_t kFreshRows = 5'000'000;
+constexpr std::size_t kFreshRows = 10'000'000;  // Enough to take the tables through a rebuild.
 
 class RateByFile final : public Sink {
  public:
