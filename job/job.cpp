@@ -14,6 +14,7 @@
 #include "job/starting_point.h"
 #include "job/tamed_logger.h"
 #include "job/team_job.h"
+#include "job/totals.h"
 #include "job/trainer.h"
 #include "sinks/bundle/model_dir.h"
 #include "sources/push_source.h"

@@ -12,6 +12,7 @@ library_sources += files(
   'starting_point.cpp',
   'table_checkpoint.cpp',
   'team_job.cpp',
+  'totals.cpp',
   'trainer.cpp',
 )
 program_sources = files(

@@ -1,7 +1,8 @@
 #include "job/scoring.h"
 
+#include "engine/pipeline/tally.h"
 #include "job/inputs.h"
-#include "job/trainer.h"
+#include "job/totals.h"
 
 namespace freshet {
 namespace {

@@ -88,7 +88,4 @@ class Trainer {
   Clock::time_point published_;
 };
 
-// Sets all but the figures of one run.
-void report_totals(const Progress& progress, LiveModel& live, Metrics& metrics);
-
 }  // namespace freshet

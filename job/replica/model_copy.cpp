@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "job/restart.h"
-#include "job/trainer.h"
+#include "job/totals.h"
 #include "sinks/checkpoint/checkpoint.h"
 
 namespace freshet {
