@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "freshet/error.h"
 #include "job/restart.h"
 #include "job/totals.h"
 #include "sinks/checkpoint/checkpoint.h"

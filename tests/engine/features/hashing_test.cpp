@@ -3,10 +3,13 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <hwy/targets.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <random>
 
 #include "engine/features/encoders.h"
+#include "engine/features/plan.h"
 #include "tests/support/decoding.h"
 #include "tests/support/golden.h"
 
@@ -55,6 +58,29 @@ TEST(Hashing, IdColumnsOfAnyLengthMatchFarmHashOnEveryInstructionSet) {
     }
   }
   hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(Hashing, IdsReadNothingButTheirOwnText) {
+  const Settings settings = settings_of(R"(
+      data_config { label_fields: "y" input_fields { input_name: "y" } input_fields { input_name: "id" } }
+      feature_config { features { input_names: "id" } })");
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  void* pages = mmap(nullptr, 2 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char* unreadable = static_cast<char*>(pages) + page;
+  ASSERT_EQ(mprotect(unreadable, page, PROT_NONE), 0);
+  // A format leaves the cells that nobody wants as they are, so they may dangle.
+  Row row(settings.data.fields.size());
+  std::ranges::fill(row.cells, Cell(std::string_view(unreadable, 8)));
+  Plan plan(settings, Plan::Repeats::kMerge, {});
+  for (std::size_t size = 1; size < 20; ++size) {
+    row.cells[1] = Cell(std::string_view(unreadable - size, size));
+    FeatureOutput out;
+    out.keys.begin_example();
+    plan.run(row, out);
+    ASSERT_EQ(out.keys.size(), 1);
+    EXPECT_EQ(out.keys.all()[0].key, util::Fingerprint64(std::string(size, 0)) % INT64_MAX);
+  }
+  munmap(pages, 2 * page);
 }
 
 TEST(Hashing, IntegerColumnsMatchTensorFlow) {

@@ -93,22 +93,6 @@ TEST(Properties, SimpleQuotingIsSplitAsAnyOther) {
   }
 }
 
-// Vector code reads the text of eight cells at a time, whichever of them it wants.
-TEST(Properties, NoCellIsLeftPointingAtAnEarlierRecord) {
-  const Settings settings = settings_of(R"(data_config { label_fields: "y"
-      input_fields { input_name: "y" } input_fields { input_name: "unused" }
-      input_fields { input_name: "a" } } feature_configs { input_names: "a" })");
-  const auto format = make_format(settings.data, Purpose::kLearn);
-  Row row(settings.data.fields.size());
-  RecordBatch records;
-  for (const char* record : {"1,old,x", R"(1,"",x"")", "1,,y"}) records.add(record);
-  format->read(records.bytes(0), row);
-  for (const std::size_t record : {1, 2}) {
-    format->read(records.bytes(record), row);
-    for (const std::size_t cell : {1, 3, 4, 5, 6, 7}) EXPECT_TRUE(row.cells[cell].empty()) << cell;
-  }
-}
-
 TEST(Properties, TextsDifferByAnyOneByte) {
   for (std::size_t size = 0; size < 20; ++size) {
     const std::string text(size, 'a');
