@@ -35,6 +35,8 @@ std::string read_text_file(const std::string& path) {
     throw ConfigError(
         fmt::format("cannot read {}: {}", path, std::generic_category().message(errno)));
   }
+  // As in a file of records, lines may end in CR throughout.
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   return text;
 }
 

@@ -144,8 +144,10 @@ class FileSource final : public Source {
     mark.path = path;
     std::erase_if(unclaimed_, [&](const FileMark& other) { return other.stream == mark.stream; });
     const bool finished = mark.offset == mark.known_bytes && recogniser_->unchanged();
-    (*log_)(LogLevel::kInfo, finished ? fmt::format("{} was already read to its end", path)
-                                      : fmt::format("{} goes on after line {}", path, mark.line));
+    const std::string epoch = options_.passes > 1 ? fmt::format(" in epoch {}", mark.pass + 1) : "";
+    (*log_)(LogLevel::kInfo,
+            finished ? fmt::format("{} was already read to its end{}", path, epoch)
+                     : fmt::format("{} goes on after line {}{}", path, mark.line, epoch));
     return finished;
   }
 

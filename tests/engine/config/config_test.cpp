@@ -188,6 +188,17 @@ TEST(Config, ReadsWhereKafkaStarts) {
               HasSubstr("YYYYMMDD"));
 }
 
+TEST(Config, TakesFilesWhoseLinesEndInCarriageReturns) {
+  const TempDir dir;
+  const std::string words = dir.write("words", "x\ry\r");
+  std::string text = "# A comment.\n" + kBase + "model_config { model_class: 'Linear' }\n" +
+                     "feature_config { features { input_names: 'f2' vocab_file: '" + words +
+                     "' } }";
+  std::ranges::replace(text, '\n', '\r');
+  const Settings settings = load_settings(Config::from_file(dir.write("config", text)).layers());
+  EXPECT_THAT(decode(settings, "1,,y,,").keys, ElementsAre(1));
+}
+
 TEST(Config, StoresAVocabularyFileInline) {
   const TempDir dir;
   const std::string path = dir.write("words", "\xEF\xBB\xBFx\r\ny\tz\r\n");
