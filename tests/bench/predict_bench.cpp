@@ -69,11 +69,12 @@ void run(const std::string& config_path, const std::string& input, const std::st
   std::size_t first_when_large = 0;
   Job job = start_job(config, allowed);
   Predictor predictor = job.predictor();
+  std::string request;
   constexpr std::size_t kRun = 10'000;
   while (count < latencies.size() && !job.wait_for({})) {
     if (job.metrics().keys < alone.metrics().keys * 9 / 10) first_when_large = count;
     for (const std::size_t end = count + kRun; count < end; ++count) {
-      const std::string request = requests[count % requests.size()];  // A host's is in its cache.
+      request = requests[count % requests.size()];  // A host's is in its cache.
       const Clock::time_point start = Clock::now();
       if (!(predictor.predict(request) > 0)) throw Error(std::string(predictor.rejection()));
       latencies[count] = static_cast<float>(nanoseconds_since(start));

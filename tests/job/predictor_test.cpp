@@ -187,7 +187,7 @@ TEST_P(ThreadedPredicting, EightThreadsBesideTrainingChangeNoBit) {
           const std::array<Fields, 1> candidates{};
           std::array<float, 2> p{predictor.predict(click.csv())};
           predictor.rank(Request{{"user", click.user}}, candidates, std::span(p).last(1));
-          if (!(p[0] >= 0 && p[0] <= 1 && p[1] >= 0 && p[1] <= 1)) ++faults;
+          if (!std::ranges::all_of(p, [](float one) { return one >= 0 && one <= 1; })) ++faults;
           std::this_thread::yield();
         }
       });
