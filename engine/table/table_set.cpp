@@ -28,7 +28,9 @@ constexpr std::uint64_t kSlackBytes = 8 << 20;
 
 std::size_t roomy_slots(bool pooled, const SharedPolicy& shared) {
   if (shared.memory_limit_bytes != 0) return kRoomyLimitedSlots;
-  return pooled ? kRoomyPooledSlots : kRoomySlots;
+  // The ranks of a job share the allowance, so that memory divides among them.
+  return std::max<std::size_t>(shared.shard.share_of(pooled ? kRoomyPooledSlots : kRoomySlots),
+                               kRoomyLimitedSlots);
 }
 
 }  // namespace

@@ -45,7 +45,9 @@ extern "C" {
 
 // librdkafka is not instrumented, so its atomic reference counts look like races.
 const char* __tsan_default_suppressions() {
-  return "race:librdkafka.so\ndeadlock:librdkafka.so\nrace_top:tbb::detail\n";
+  // oneTBB's library also clears memory that its own allocator has passed between threads.
+  return "race:librdkafka.so\ndeadlock:librdkafka.so\nrace_top:tbb::detail\n"
+         "called_from_lib:libtbb.so\n";
 }
 
 int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
