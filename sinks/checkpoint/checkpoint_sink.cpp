@@ -80,7 +80,8 @@ class CheckpointSink::Impl {
   }
 
   bool pump(std::size_t entries) {
-    const std::size_t slice = kPieceBytes / longest_entry(model_.tables().row_floats()) + 1;
+    // At least one is copied after each batch, however small that is.
+    const std::size_t slice = kPieceBytes / 2 / longest_entry(model_.tables().row_floats()) + 1;
     for (std::size_t done = 0; copying_ && queued_ < kMaxQueuedPieces; done += slice) {
       if (done >= entries) return true;
       copying_ = model_.tables().continue_snapshot(slice);
