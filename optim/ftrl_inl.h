@@ -24,11 +24,9 @@ namespace freshet::HWY_NAMESPACE {
 //   w' = (clamp(z', -l1, l1) - z') / (n'^q / rate + 2 l2),  or 0 where that divides by 0
 // Gradients and state saturate far outside any useful range, so the state stays finite.
 // kSquareRoot promises that q is 1/2, which takes a branch out of the loop.
-template <class D, bool kSquareRoot = false>
+template <bool kSquareRoot = false>
 class FtrlRule {
  public:
-  using Vector = hn::Vec<D>;
-
   HWY_INLINE explicit FtrlRule(const FtrlParams& params)
       : inverse_rate_(1 / params.rate),
         l1_(params.l1),
@@ -36,7 +34,9 @@ class FtrlRule {
         twice_shrinkage_(2 * params.l2_shrinkage),
         power_(params.power) {}
 
+  template <class Vector>
   HWY_INLINE void step(Vector gradient, Vector& w, Vector& n, Vector& z, Dither dither) const {
+    const auto all = [](float value) HWY_ATTR { return hn::Set(hn::DFromV<Vector>(), value); };
     const Vector g = saturate(gradient, kMaxMagnitude);
     const Vector old_root = raise(n);
     n = hn::Min(n + g * g, all(kMaxState));
@@ -52,13 +52,15 @@ class FtrlRule {
   static constexpr float kMaxMagnitude = 1e15F;  // Of a gradient or a weight.
   static constexpr float kMaxState = 1e37F;
 
-  HWY_INLINE static Vector all(float value) { return hn::Set(D(), value); }
-
+  template <class Vector>
   HWY_INLINE static Vector saturate(Vector values, float limit) {
-    return hn::Min(hn::Max(values, all(-limit)), all(limit));
+    const hn::DFromV<Vector> tag;
+    return hn::Min(hn::Max(values, hn::Set(tag, -limit)), hn::Set(tag, limit));
   }
 
+  template <class Vector>
   HWY_INLINE Vector raise(Vector bases) const {
+    using D = hn::DFromV<Vector>;
     if (kSquareRoot || power_ == 0.5F) return hn::Sqrt(bases);
     std::array<float, hn::MaxLanes(D())> lanes;
     hn::StoreU(bases, D(), lanes.data());

@@ -109,7 +109,7 @@ struct Ftrl {
 
   template <class V>
   HWY_INLINE void step(V g, V& w, V& n, V& z) const {
-    FtrlRule<hn::DFromV<V>>(with).step(g, w, n, z, dither);
+    FtrlRule<>(with).step(g, w, n, z, dither);
   }
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "engine/features/encoders.h"
@@ -22,12 +23,110 @@ using Vector = WordVector;
 
 constexpr std::size_t kShortBytes = 16;
 
+// Both versions of hash_short_cells() write a key for each `wanted` cell that is short text, in
+// order, and return the cells that are long or lists.
+
 HWY_INLINE Vector sizes_of(const Cell* cells) {
   Vector addresses;
   Vector sizes;
   hn::LoadInterleaved2(Words(), reinterpret_cast<const std::uint64_t*>(cells), addresses, sizes);
   return sizes;
 }
+
+#if FRESHET_AVX512
+
+// These follow short_fingerprint().
+
+HWY_INLINE Vector mix(Vector value) { return value ^ hn::ShiftRight<47>(value); }
+
+HWY_INLINE Vector fold(Vector left, Vector right, Vector factor) {
+  return mix((right ^ mix((left ^ right) * factor)) * factor) * factor;
+}
+
+// Of texts with 1 to 7 bytes.
+HWY_INLINE Vector hash_part_word(Vector text, Vector size, Vector factor) {
+  const auto byte_at = [&](Vector at)
+                           HWY_ATTR { return (text >> hn::ShiftLeft<3>(at)) & all_words(0xFF); };
+  const Vector left = (text & all_words(0xFF)) + hn::ShiftLeft<8>(byte_at(hn::ShiftRight<1>(size)));
+  const Vector right = size + hn::ShiftLeft<2>(byte_at(size - all_words(1)));
+  return hn::IfThenElse(size < all_words(4),
+                        mix((left * all_words(kThirdPrime)) ^ (right * all_words(kFirstPrime))) *
+                            all_words(kThirdPrime),
+                        fold(size + hn::ShiftLeft<3>(text & all_words(0xFFFFFFFF)),
+                             text >> hn::ShiftLeft<3>(size - all_words(4)), factor));
+}
+
+// Of texts with 8 to 16 bytes, from their first eight and their last.
+HWY_INLINE Vector hash_two_words(Vector first, Vector last, Vector factor) {
+  const Vector head = first + all_words(kThirdPrime);
+  return fold(hn::RotateRight<37>(last) * factor + head,
+              (hn::RotateRight<25>(head) + last) * factor, factor);
+}
+
+// Of eight cells.
+struct Texts {
+  Vector size;                                 // 0 for a cell that gives no key here.
+  std::array<std::uint64_t, kWords> readable;  // A bit for each byte.
+  Vector low;                                  // The first 16 bytes, with zeros behind the text.
+  Vector high;
+  Vector hash;
+};
+
+// AVX-512 can load part of a vector without touching the rest.
+HWY_INLINE void load(const Cell* cells, Texts& texts) {
+  const auto text = [&](std::size_t i) HWY_ATTR {
+    const auto readable = static_cast<__mmask16>(texts.readable[i]);
+    return hn::Vec128<std::uint64_t>{_mm_maskz_loadu_epi8(readable, cells[i].text().data())};
+  };
+  split_pairs(Words(), text, texts.low, texts.high);
+}
+
+HWY_INLINE Vector hash(const Texts& texts) {
+  const Vector factor = all_words(kThirdPrime) + texts.size + texts.size;
+  const Vector bits = hn::ShiftLeft<3>(texts.size);
+  // Shifts of 64 and more give 0.
+  const Vector last =
+      (texts.low >> (bits - all_words(64))) | (texts.high << (all_words(128) - bits));
+  const Vector hashes = hash_two_words(texts.low, last, factor);
+  // A column's texts tend to be alike, so this is well predicted.
+  const auto shorter = texts.size - all_words(1) < all_words(7);
+  if (hn::AllFalse(Words(), shorter)) return hashes;
+  return hn::IfThenElse(shorter, hash_part_word(texts.low, texts.size, factor), hashes);
+}
+
+HWY_INLINE FeatureKey* write_keys(const Texts& texts, const std::uint64_t* blanks,
+                                  FeatureKey* keys) {
+  const auto chosen = texts.size != all_words(0);
+  // exact_key()
+  const Vector sum = (texts.hash & all_words(kExactModulus)) + hn::ShiftRight<63>(texts.hash);
+  store_pairs(compress(hn::Min(sum, sum - all_words(kExactModulus)), chosen),
+              compress(hn::LoadU(Words(), blanks), chosen), keys);
+  return keys + hn::CountTrue(Words(), chosen);
+}
+
+// Each stage is a loop of its own, as a processor overlaps short chains of work better than long.
+std::uint64_t hash_short_cells(const Cell* cells, const std::uint64_t* blanks, std::uint64_t wanted,
+                               FeatureKey*& next) {
+  std::array<Texts, 64 / kWords> texts;
+  const std::size_t used = (std::bit_width(wanted) + kWords - 1) / kWords;
+  std::uint64_t left = 0;
+  for (std::size_t i = 0; i < used; ++i) {
+    const hn::Mask<Words> part{static_cast<std::uint8_t>(wanted >> i * kWords)};
+    const Vector sizes = hn::IfThenElseZero(part, sizes_of(cells + i * kWords));
+    const auto too_long = sizes > all_words(kShortBytes);
+    left |= bits_of_mask(Words(), too_long) << i * kWords;
+    texts[i].size = hn::IfThenZeroElse(too_long, sizes);
+    hn::StoreU((all_words(1) << texts[i].size) - all_words(1), Words(), texts[i].readable.data());
+  }
+  for (std::size_t i = 0; i < used; ++i) load(cells + i * kWords, texts[i]);
+  for (std::size_t i = 0; i < used; ++i) texts[i].hash = hash(texts[i]);
+  FeatureKey* keys = next;
+  for (std::size_t i = 0; i < used; ++i) keys = write_keys(texts[i], blanks + i * kWords, keys);
+  next = keys;
+  return left;
+}
+
+#else
 
 // A bit for each cell.
 struct SizeBits {
@@ -48,74 +147,12 @@ HWY_INLINE SizeBits sort_by_size(const Cell* cells, std::size_t count) {
   return bits;
 }
 
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-
-// exact_key() of short_fingerprint(), for texts that are given as two words with zeros behind. The
-// three ranges of sizes share their multiplications.
-HWY_INLINE Vector short_keys(Vector low, Vector high, Vector size) {
-  const auto mix = [](Vector value) HWY_ATTR { return value ^ hn::ShiftRight<47>(value); };
-  const auto tiny = size < all_words(4);
-  const auto small = size < all_words(8);
-  const Vector bits = hn::ShiftLeft<3>(size);
-  const auto byte_at = [&](Vector bit) HWY_ATTR { return (low >> bit) & all_words(0xFF); };
-  const Vector factor =
-      hn::IfThenElse(tiny, all_words(kThirdPrime), all_words(kThirdPrime) + size + size);
-  const Vector head = low + all_words(kThirdPrime);
-  // Shifts of 64 and more give 0.
-  const Vector tail = (low >> (bits - all_words(64))) | (high << (all_words(128) - bits));
-
-  const Vector tiny_left = (low & all_words(0xFF)) +
-                           hn::ShiftLeft<8>(byte_at(hn::ShiftLeft<3>(hn::ShiftRight<1>(size))));
-  const Vector tiny_right = size + hn::ShiftLeft<2>(byte_at(bits - all_words(8)));
-  const Vector first = hn::IfThenElse(tiny, tiny_left, hn::RotateRight<37>(tail)) * factor;
-  const Vector second = hn::IfThenElse(tiny, tiny_right, hn::RotateRight<25>(head) + tail) *
-                        hn::IfThenElse(tiny, all_words(kFirstPrime), factor);
-  const Vector left =
-      hn::IfThenElse(small, size + hn::ShiftLeft<3>(low & all_words(0xFFFFFFFF)), first + head);
-  const Vector right = hn::IfThenElse(small, low >> (bits - all_words(32)), second);
-  const Vector folded = (right ^ mix((left ^ right) * factor)) * factor;
-  const Vector hash = mix(hn::IfThenElse(tiny, first ^ second, folded)) * factor;
-  const Vector sum = (hash & all_words(kExactModulus)) + hn::ShiftRight<63>(hash);
-  return hn::Min(sum, sum - all_words(kExactModulus));
-}
-
-// AVX-512 can load part of a vector without touching the rest, and multiply words.
-HWY_INLINE void hash_cells(const Cell* cells, const std::uint64_t* blanks, std::uint64_t chosen,
-                           std::uint64_t /*eight*/, FeatureKey* key) {
-  const Words tag;
-  const hn::Full128<std::uint8_t> bytes;
-  for (; chosen != 0; chosen >>= 8, cells += 8, blanks += 8) {
-    const std::uint64_t part = chosen & 0xFF;
-    if (part == 0) continue;
-    const auto mask = hn::LoadMaskBits(tag, reinterpret_cast<const std::uint8_t*>(&part));
-    // Highway compresses whole words through a table, and their halves in one instruction.
-    const auto compress = [&](Vector words) HWY_ATTR {
-      const hn::Repartition<std::uint32_t, Words> halves;
-      const auto kept = hn::MaskFromVec(hn::BitCast(halves, hn::VecFromMask(tag, mask)));
-      return hn::BitCast(tag, hn::Compress(hn::BitCast(halves, words), kept));
-    };
-    // Nothing is read of a cell that is not chosen.
-    const auto text = [&](std::size_t i) HWY_ATTR {
-      const std::string_view own = cells[i].text();
-      const auto readable =
-          hn::FirstN(bytes, static_cast<std::uint8_t>(own.size() * (part >> i & 1)));
-      const auto* begin = reinterpret_cast<const std::uint8_t*>(own.data());
-      return hn::BitCast(hn::Full128<std::uint64_t>(), hn::MaskedLoad(readable, bytes, begin));
-    };
-    Vector low;
-    Vector high;
-    split_pairs(tag, text, low, high);
-    const Vector keys = short_keys(low, high, sizes_of(cells));
-    hn::StoreInterleaved2(compress(keys), compress(hn::LoadU(tag, blanks)), tag, &key->key);
-    key += std::popcount(part);
-  }
-}
-
-#else
-
 // Sorting the cells by size first spares most mispredicted branches.
-HWY_INLINE void hash_cells(const Cell* cells, const std::uint64_t* blanks, std::uint64_t chosen,
-                           std::uint64_t eight, FeatureKey* keys) {
+std::uint64_t hash_short_cells(const Cell* cells, const std::uint64_t* blanks, std::uint64_t wanted,
+                               FeatureKey*& next) {
+  const SizeBits sizes = sort_by_size(cells, std::bit_width(wanted));
+  const std::uint64_t chosen = wanted & sizes.filled & ~sizes.long_or_list;
+  FeatureKey* const keys = std::exchange(next, next + std::popcount(chosen));
   const auto hash_each = [&](std::uint64_t rest, auto size_of) HWY_ATTR {
     for (; rest != 0; rest &= rest - 1) {
       const auto at = static_cast<std::size_t>(std::countr_zero(rest));
@@ -127,22 +164,12 @@ HWY_INLINE void hash_cells(const Cell* cells, const std::uint64_t* blanks, std::
     }
   };
   // A 32-bit id in hex. The size as a constant saves a third of the work.
-  hash_each(chosen & eight, [](const Cell&) { return std::size_t{8}; });
-  hash_each(chosen & ~eight, [](const Cell& cell) { return cell.text().size(); });
+  hash_each(chosen & sizes.eight, [](const Cell&) { return std::size_t{8}; });
+  hash_each(chosen & ~sizes.eight, [](const Cell& cell) { return cell.text().size(); });
+  return wanted & sizes.long_or_list;
 }
 
 #endif
-
-// Writes a key for each `wanted` cell that is short text, in order, and returns the cells that are
-// long or lists.
-std::uint64_t hash_short_cells(const Cell* cells, const std::uint64_t* blanks, std::uint64_t wanted,
-                               FeatureKey*& next) {
-  const SizeBits sizes = sort_by_size(cells, std::bit_width(wanted));
-  const std::uint64_t chosen = wanted & sizes.filled & ~sizes.long_or_list;
-  hash_cells(cells, blanks, chosen, sizes.eight, next);
-  next += std::popcount(chosen);
-  return wanted & sizes.long_or_list;
-}
 
 }  // namespace
 }  // namespace freshet::HWY_NAMESPACE

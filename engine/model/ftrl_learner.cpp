@@ -14,96 +14,111 @@ HWY_BEFORE_NAMESPACE();
 namespace freshet::HWY_NAMESPACE {
 namespace {
 
-// An example has too few keys to fill wider vectors well.
-using Floats = hn::CappedTag<float, 8>;
-using Vector = hn::Vec<Floats>;
-constexpr std::size_t kLanes = hn::MaxLanes(Floats());
+// An example's rows are taken in wide vectors, and its last few in a narrow one.
+using Wide = hn::CappedTag<float, 16>;
+using Narrow = hn::CappedTag<float, RowLists::kPadding>;
 
-using Counts = hn::RebindToUnsigned<Floats>;
-
-// The last 16 bytes of some entries, with a vector for each of their parts.
-struct Rows {
-  Vector counts;  // As bits.
-  Vector w;
-  Vector n;
-  Vector z;
-};
+// The last 16 bytes of some entries: a count (as bits), w, n and z. As loaded and stored, each
+// vector holds whole entries. Transposed, each holds one part of all.
+template <class D>
+using Quads = std::array<hn::Vec<D>, 4>;
 
 template <class D>
-HWY_INLINE Rows load_rows(D tag, float* const* rows) {
-  if constexpr (hn::MaxLanes(D()) == 1) {
-    const auto part = [&](int at) HWY_ATTR { return hn::LoadU(tag, rows[0] + at); };
-    return {part(-1), part(kWeight), part(kAccumulator), part(kLinear)};
-  } else {
-    const auto load = [&](std::size_t first) HWY_ATTR {
+HWY_INLINE Quads<D> transposed(D tag, const Quads<D>& in) {
+  const auto even_low = InterleaveLower(tag, in[0], in[2]);
+  const auto odd_low = InterleaveLower(tag, in[1], in[3]);
+  const auto even_high = InterleaveUpper(tag, in[0], in[2]);
+  const auto odd_high = InterleaveUpper(tag, in[1], in[3]);
+  return {InterleaveLower(tag, even_low, odd_low), InterleaveUpper(tag, even_low, odd_low),
+          InterleaveLower(tag, even_high, odd_high), InterleaveUpper(tag, even_high, odd_high)};
+}
+
+template <class D>
+HWY_INLINE Quads<D> load_rows(D tag, float* const* rows) {
+  const auto load = [&](std::size_t first) HWY_ATTR {
+    if constexpr (hn::MaxLanes(D()) == 1) {
+      return hn::LoadU(tag, rows[0] - 1 + first);
+    } else {
       return side_by_side(
-          tag,
-          [&](std::size_t i) HWY_ATTR { return hn::LoadU(hn::CappedTag<float, 4>(), rows[i] - 1); },
-          first, 4);
-    };
-    const std::array<hn::Vec<D>, 4> loaded{load(0), load(1), load(2), load(3)};
-    const auto even_low = InterleaveLower(tag, loaded[0], loaded[2]);
-    const auto odd_low = InterleaveLower(tag, loaded[1], loaded[3]);
-    const auto even_high = InterleaveUpper(tag, loaded[0], loaded[2]);
-    const auto odd_high = InterleaveUpper(tag, loaded[1], loaded[3]);
-    return {InterleaveLower(tag, even_low, odd_low), InterleaveUpper(tag, even_low, odd_low),
-            InterleaveLower(tag, even_high, odd_high), InterleaveUpper(tag, even_high, odd_high)};
-  }
+          tag, [&](std::size_t i) HWY_ATTR { return hn::LoadU(FourFloats(), rows[i] - 1); }, first,
+          4);
+    }
+  };
+  const Quads<D> loaded{load(0), load(1), load(2), load(3)};
+  if constexpr (hn::MaxLanes(D()) == 1)
+    return loaded;
+  else
+    return transposed(tag, loaded);
 }
 
 // Writes the rows from `at` on, and with them what the lists say that their entries are owed.
-HWY_INLINE void store_rows(const RowLists::View& lists, std::size_t at, const Rows& rows) {
-  const auto occurrences = hn::LoadU(Counts(), lists.occurrences + at);
-  const auto counts =
-      hn::Min(hn::BitCast(Counts(), rows.counts), hn::Not(occurrences)) + occurrences;
-  std::array<std::uint64_t, kLanes> fronts;
-  std::array<std::uint64_t, kLanes> backs;
-  hn::StoreInterleaved2(hn::BitCast(Floats(), counts), rows.w, Floats(),
-                        reinterpret_cast<float*>(fronts.data()));
-  hn::StoreInterleaved2(rows.n, rows.z, Floats(), reinterpret_cast<float*>(backs.data()));
-  keep_in_memory(fronts);
-  keep_in_memory(backs);
-#pragma GCC unroll 8
-  for (std::size_t i = 0; i < kLanes; ++i) {
-    float* row = lists.rows[at + i];
-    store_shared(*reinterpret_cast<std::uint64_t*>(row - 1), fronts[i]);
-    std::memcpy(row + kAccumulator, &backs[i], sizeof(backs[i]));
-    Entry::of_inline_row(row).store_stamp(lists.stamps[at + i]);
+template <class D>
+HWY_INLINE void store_rows(D tag, const RowLists::View& lists, std::size_t at, Quads<D> rows) {
+  const hn::RebindToUnsigned<D> counts;
+  const auto occurrences = hn::LoadU(counts, lists.occurrences + at);
+  rows[0] =
+      hn::BitCast(tag, hn::Min(hn::BitCast(counts, rows[0]), hn::Not(occurrences)) + occurrences);
+  if constexpr (hn::MaxLanes(D()) > 1) rows = transposed(tag, rows);
+#pragma GCC unroll 4
+  for (std::size_t first = 0; first < 4; ++first) {
+    if constexpr (hn::MaxLanes(D()) == 1) {
+      store_shared_lanes(rows[first], lists.rows[at] - 1 + first);
+    } else {
+      for_each_piece<FourFloats>(
+          rows[first],
+          [&](std::size_t i, auto row) HWY_ATTR {
+            float* const place = lists.rows[at + i];
+            store_shared_lanes(row, place - 1);
+            Entry::of_inline_row(place).store_stamp(lists.stamps[at + i]);
+          },
+          first, 4);
+    }
   }
+  if constexpr (hn::MaxLanes(D()) == 1)
+    Entry::of_inline_row(lists.rows[at]).store_stamp(lists.stamps[at]);
+}
+
+template <class Work>
+HWY_INLINE void for_each_vector(std::size_t count, Work work) {
+  std::size_t at = 0;
+  for (; at + hn::MaxLanes(Narrow()) < count; at += hn::MaxLanes(Wide())) work(Wide(), at);
+  if (at < count) work(Narrow(), at);
 }
 
 template <bool kSquareRoot>
 void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
                 std::span<const std::uint64_t> steps, std::span<Score> scores) {
-  const Floats tag;
   const ModelSettings& settings = learner.settings;
-  FtrlRule<Floats, kSquareRoot> rule(learner.params());
+  FtrlRule<kSquareRoot> rule(learner.params());
   const bool scheduled = settings.scheduled_ftrl.has_value();
   ExampleRows walk(learner.tables, batch, steps, learner.memory, learner.padding.values.data(),
                    settings.bias ? learner.bias.values.data() : nullptr);
   learner.loaded.resize(std::max(learner.loaded.size(), 4 * learner.memory.lists[0].rows.size()));
-  Rows* const loaded = reinterpret_cast<Rows*>(learner.loaded.data());
+  float* const loaded = learner.loaded.data();
   for (std::size_t i = 0; i < scores.size(); ++i) {
     const Example& example = batch.examples[i];
     walk.next();
     const RowLists::View lists = walk.lists();
     const std::size_t count = walk.count();
 
-    Vector terms = hn::Zero(tag);
-    for (std::size_t at = 0; at < count; at += kLanes) {
-      const Rows rows = loaded[at / kLanes] = load_rows(tag, lists.rows + at);
-      terms = terms + rows.w * hn::LoadU(tag, lists.values + at);
-    }
-    scores[i] = score(settings.loss, hn::GetLane(hn::SumOfLanes(tag, terms)), example.label);
+    // The sum has the same order with or without wide vectors.
+    auto terms = hn::Zero(Narrow());
+    for_each_vector(count, [&]<class D>(D tag, std::size_t at) HWY_ATTR {
+      const Quads<D> rows = *reinterpret_cast<Quads<D>*>(loaded + 4 * at) =
+          load_rows(tag, lists.rows + at);
+      for_each_piece<Narrow>(rows[1 + kWeight] * hn::LoadU(tag, lists.values + at),
+                             [&](std::size_t, auto piece) HWY_ATTR { terms += piece; });
+    });
+    scores[i] = score(settings.loss, hn::GetLane(hn::SumOfLanes(Narrow(), terms)), example.label);
     walk.look_ahead();
 
     const Dither dither(learner.examples);
-    const Vector gradient = hn::Set(tag, bounded_float(scores[i].gradient * example.weight));
-    for (std::size_t at = 0; at < count; at += kLanes) {
-      Rows rows = loaded[at / kLanes];
-      rule.step(gradient * hn::LoadU(tag, lists.values + at), rows.w, rows.n, rows.z, dither);
-      store_rows(lists, at, rows);
-    }
+    const float gradient = bounded_float(scores[i].gradient * example.weight);
+    for_each_vector(count, [&]<class D>(D tag, std::size_t at) HWY_ATTR {
+      auto [counts, w, n, z] = *reinterpret_cast<const Quads<D>*>(loaded + 4 * at);
+      rule.step(hn::Set(tag, gradient) * hn::LoadU(tag, lists.values + at), w, n, z, dither);
+      store_rows(tag, lists, at, {counts, w, n, z});
+    });
     learner.tables.enforce_limits();
     ++learner.examples;
     if (scheduled && learner.examples % learner.batch_size == 0) [[unlikely]]
