@@ -33,11 +33,12 @@ ExampleDecoder::ExampleDecoder(const Settings& settings, DecodeOptions options)
   }
 }
 
-void ExampleDecoder::decode(const RecordBatch& records, std::size_t first, ExampleBatch& out) {
+void ExampleDecoder::decode(const RecordBatch& records, std::size_t first, ExampleBatch& out,
+                            std::size_t enough_keys) {
   out.reset(first);
   if (first < records.size())
     format_->use_header(records.header().empty() ? options_.header : records.header());
-  while (out.end_record < records.size() && out.features.keys.size() < kEnoughKeys) {
+  while (out.end_record < records.size() && out.features.keys.size() < enough_keys) {
     const std::size_t record = out.end_record;
     add_example(records.info(record).time_ms, out, [&] {
       if (records.unreadable(record)) reject("{}", records.bytes(record));

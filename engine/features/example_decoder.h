@@ -31,9 +31,10 @@ class ExampleDecoder {
  public:
   ExampleDecoder(const Settings& settings, DecodeOptions options);
 
-  // Replaces `out` with the records from `first` on. It stops early once it holds very many keys.
+  // Replaces `out` with the records from `first` on. It stops early once it holds `enough_keys`.
   // Throws Error for a header that lacks a column.
-  void decode(const RecordBatch& records, std::size_t first, ExampleBatch& out);
+  void decode(const RecordBatch& records, std::size_t first, ExampleBatch& out,
+              std::size_t enough_keys = kEnoughKeys);
 
   // Adds a host's request as one more record.
   void add(FieldReader& reader, Fields fields, ExampleBatch& out);

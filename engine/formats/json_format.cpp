@@ -6,6 +6,7 @@
 #include "engine/formats/cell_lists.h"
 #include "engine/formats/field_index.h"
 #include "engine/formats/formats.h"
+#include "engine/formats/json_name.h"
 #include "engine/support/numbers.h"
 #include "engine/support/text.h"
 #include "freshet/source.h"
@@ -57,7 +58,7 @@ class JsonFormat final : public Format {
   void read_object(json::object object, Row* row, int depth) {
     for (auto member : object) {
       json::field field = checked(member);
-      std::string_view name = name_of(field);
+      std::string_view name = has_escapes_ ? checked(field.unescaped_key()) : plain_name(field);
       json::value& value = field.value();
       const std::size_t parent_length = path_.size();
       if (parent_length > 0 && row != nullptr) name = path_.append(name);
@@ -70,14 +71,6 @@ class JsonFormat final : public Format {
       }
       if (path_.size() != parent_length) path_.resize(parent_length);
     }
-  }
-
-  std::string_view name_of(json::field& field) const {
-    if (has_escapes_) return checked(field.unescaped_key());
-    const char* begin = field.key().raw();
-    const char* end = begin;
-    while (*end != '"') ++end;
-    return {begin, end};
   }
 
   void read_parent(json::value& value, Row& row, int depth) {

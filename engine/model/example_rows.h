@@ -30,7 +30,7 @@ struct RowLists {
     float* values;
     std::uint32_t* occurrences;
     std::uint64_t* stamps;
-    std::uint32_t* left;
+    std::uint64_t* left;
   };
 
   View view() {
@@ -41,7 +41,7 @@ struct RowLists {
   std::vector<float> values;
   std::vector<std::uint32_t> occurrences;  // That are yet to be counted.
   std::vector<std::uint64_t> stamps;       // That are yet to be set.
-  std::vector<std::uint32_t> left;         // The keys that need more than that.
+  std::vector<std::uint64_t> left;         // A bit for each key that needs more than that.
 };
 
 struct ExampleRowsMemory {

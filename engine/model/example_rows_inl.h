@@ -13,6 +13,7 @@
 #include "engine/features/example_batch.h"
 #include "engine/model/example_rows.h"
 #include "engine/support/gather_inl.h"
+#include "engine/support/prefetch.h"
 #include "engine/table/table_set.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -51,7 +52,7 @@ class ExampleRows {
     if (!std::exchange(looked_ahead_, false)) check_next();
     std::swap(now_, next_);
     ++example_;
-    if (now_.left != 0) touch_left();
+    if (now_.any_left) touch_left();
   }
 
   // After count() rows come kPadding of `no_row`. That is also the row of a key that waits. Its
@@ -74,20 +75,25 @@ class ExampleRows {
     looked_ahead_ = example_ < steps_.size() && steps_[example_] == steps_[example_ - 1] &&
                     !tables_.has_limits();
     if (looked_ahead_) check_next();
+  }
+
+  // Call it after each example's update.
+  HWY_INLINE void finish() {
     prefetch_until(checked_ + kLead);
+    tables_.enforce_limits();
   }
 
  private:
-  static constexpr std::size_t kCacheLine = 64;
   static constexpr std::size_t kBlock = 8;
   static constexpr std::size_t kRun = 64;
   static constexpr std::size_t kLead = 96;
+  static constexpr std::size_t kTightProbeLines = 6;
 
   struct Listed {
     RowLists::View lists{};
     std::size_t first_key = 0;
     std::size_t keys = 0;
-    std::size_t left = 0;
+    bool any_left = false;
   };
 
   // Of FeatureKeys: the keys, and the rest as one word.
@@ -176,6 +182,25 @@ class ExampleRows {
     return bits_of_mask(tag, hn::Or(differences != all_words(0), stamps < stale));
   }
 
+  // A key that is not at home lies a little further on, and in a tight map much further. Most
+  // examples have few of them, and no branch could predict how many.
+  HWY_INLINE void prefetch_beyond(const Entry* const* homes, std::uint64_t left) const {
+    const auto take = [&](std::size_t lines) HWY_ATTR {
+      const void* home =
+          left != 0 ? homes[std::countr_zero(left)] : static_cast<const void*>(homes);
+#pragma GCC unroll 8
+      for (std::size_t line = 1; line <= lines; ++line) prefetch_line(home, line);
+      left &= left - 1;
+    };
+    if (map_.tight()) {
+      while (left != 0) take(kTightProbeLines);
+      return;
+    }
+#pragma GCC unroll 3
+    for (int i = 0; i < 3; ++i) take(2);
+    while (left != 0) take(2);
+  }
+
   // It changes nothing in the tables.
   HWY_INLINE void check_next() {
     constexpr std::size_t kExamplesAhead = 4;
@@ -185,7 +210,7 @@ class ExampleRows {
     const WordVector fresh = all_words(tables_.fresh_stamp());
     const WordVector stale = all_words(tables_.oldest_safe_stamp(tables_.step()));
     const RowLists::View lists = next_.lists;
-    std::uint32_t* next_left = lists.left;
+    std::uint64_t any_left = 0;
     for (std::size_t run = 0; run < keys; run += kRun) {
       const std::size_t first = next_.first_key + run;
       const std::size_t count = std::min(keys - run, kRun);
@@ -193,17 +218,13 @@ class ExampleRows {
       std::uint64_t left = 0;
       for (std::size_t i = 0; i < count; i += kWords)
         left |= check_keys(first + i, run + i, fresh, stale) << i;
-      // Such a key often lies a little further on.
-      for (left &= ~std::uint64_t{0} >> (kRun - count); left != 0; left &= left - 1) {
-        const auto i = static_cast<std::size_t>(std::countr_zero(left));
-        const auto* home = reinterpret_cast<const std::byte*>(homes_[first + i]);
-        __builtin_prefetch(home + kCacheLine, 1);
-        __builtin_prefetch(home + 2 * kCacheLine, 1);
-        *next_left++ = static_cast<std::uint32_t>(run + i);
-      }
+      left &= ~std::uint64_t{0} >> (kRun - count);
+      any_left |= lists.left[run / kRun] = left;
+      prefetch_beyond(homes_ + first, left);
     }
-    next_.left = static_cast<std::size_t>(next_left - lists.left);
-    std::fill_n(&lists.rows[keys], kPadding + 1, no_row_);
+    next_.any_left = any_left != 0;
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i <= kPadding; ++i) lists.rows[keys + i] = no_row_;
     std::fill_n(&lists.values[keys], kPadding + 1, 0.0F);
     if (bias_ == nullptr) return;
     lists.rows[keys] = bias_;
@@ -214,11 +235,14 @@ class ExampleRows {
     const RowLists::View own = lists();
     const FeatureKey* keys = keys_ + now_.first_key;
     const std::uint64_t moves = map_.moves();
-    for (const std::uint32_t i : std::span(own.left, now_.left)) {
-      float* row = tables_.touch(keys[i]);
-      own.rows[i] = row != nullptr ? row : no_row_;
-      own.occurrences[i] = 0;
-      if (row == nullptr) own.values[i] = 0;
+    for (std::size_t run = 0; run < now_.keys; run += kRun) {
+      for (std::uint64_t left = own.left[run / kRun]; left != 0; left &= left - 1) {
+        const std::size_t i = run + std::countr_zero(left);
+        float* row = tables_.touch(keys[i]);
+        own.rows[i] = row != nullptr ? row : no_row_;
+        own.occurrences[i] = 0;
+        if (row == nullptr) own.values[i] = 0;
+      }
     }
     if (map_.moves() == moves) [[likely]]
       return;

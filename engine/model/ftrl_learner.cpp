@@ -8,6 +8,7 @@
 #include <hwy/foreach_target.h>
 
 #include "engine/model/example_rows_inl.h"
+#include "engine/model/logistic_scores_inl.h"
 #include "optim/ftrl_inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -90,6 +91,7 @@ void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
                 std::span<const std::uint64_t> steps, std::span<Score> scores) {
   const ModelSettings& settings = learner.settings;
   FtrlRule<kSquareRoot> rule(learner.params());
+  const bool logistic = settings.loss == LossType::kLogistic;
   const bool scheduled = settings.scheduled_ftrl.has_value();
   ExampleRows walk(learner.tables, batch, steps, learner.memory, learner.padding.values.data(),
                    settings.bias ? learner.bias.values.data() : nullptr);
@@ -109,21 +111,29 @@ void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
       for_each_piece<Narrow>(rows[1 + kWeight] * hn::LoadU(tag, lists.values + at),
                              [&](std::size_t, auto piece) HWY_ATTR { terms += piece; });
     });
-    scores[i] = score(settings.loss, hn::GetLane(hn::SumOfLanes(Narrow(), terms)), example.label);
+    const auto margin = hn::SumOfLanes(Narrow(), terms);
+    float gradient = 0;
+    if (logistic) [[likely]] {
+      scores[i].margin = hn::GetLane(margin);
+      gradient = (hn::GetLane(sigmoid(margin)) - example.label) * example.weight;
+    } else {
+      scores[i] = score(settings.loss, hn::GetLane(margin), example.label);
+      gradient = bounded_float(scores[i].gradient * example.weight);
+    }
     walk.look_ahead();
 
     const Dither dither(learner.examples);
-    const float gradient = bounded_float(scores[i].gradient * example.weight);
     for_each_vector(count, [&]<class D>(D tag, std::size_t at) HWY_ATTR {
       auto [counts, w, n, z] = *reinterpret_cast<const Quads<D>*>(loaded + 4 * at);
       rule.step(hn::Set(tag, gradient) * hn::LoadU(tag, lists.values + at), w, n, z, dither);
       store_rows(tag, lists, at, {counts, w, n, z});
     });
-    learner.tables.enforce_limits();
+    walk.finish();
     ++learner.examples;
     if (scheduled && learner.examples % learner.batch_size == 0) [[unlikely]]
       rule = decltype(rule)(learner.params());
   }
+  if (logistic) complete_logistic_scores(batch.examples, scores);
 }
 
 void learn_batch(FtrlLearner& learner, const ExampleBatch& batch,

@@ -39,6 +39,16 @@ Score LaneHead::score(const PerLane<float>& margins, float label) const {
   return gradients;
 }
 
+float LaneHead::mix_and_observe(const PerLane<float>& margins, const PerLane<float>& losses,
+                                float weight) {
+  const float margin = bounded_float(mixer_.mix(margins));
+  PerLane<double> weighted;
+  for (std::size_t lane = 0; lane < kLaneCount; ++lane)
+    weighted[lane] = double{losses[lane]} * weight;
+  if (weight != 0) mixer_.observe(weighted);
+  return margin;
+}
+
 void LaneHead::save(Tensors& tensors) const {
   labels_.save(tensors);
   mixer_.save(tensors);

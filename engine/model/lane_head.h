@@ -17,6 +17,11 @@ class LaneHead {
   // Learns how well each lane did. Returns the weighted gradients, in the labels' gradient_unit().
   PerLane<float> learn(const PerLane<float>& margins, const Example& example);
 
+  // In place of both, for a caller that has the lanes' losses. Returns the margin of the
+  // prediction.
+  float mix_and_observe(const PerLane<float>& margins, const PerLane<float>& losses, float weight);
+
+  [[nodiscard]] LossType loss() const { return loss_; }
   [[nodiscard]] const LabelScale& labels() const { return labels_; }
   [[nodiscard]] std::uint64_t noise() const { return mixer_.noise(); }
   [[nodiscard]] double leading_rate() const { return kLaneRates[mixer_.leader()]; }

@@ -1,7 +1,5 @@
 #include "engine/model/lane_learner.h"
 
-#include <cstring>
-
 #include "engine/model/key_scale.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -9,6 +7,7 @@
 #include <hwy/foreach_target.h>
 
 #include "engine/model/example_rows_inl.h"
+#include "engine/model/logistic_scores_inl.h"
 #include "optim/rounding_inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -32,21 +31,36 @@ HWY_INLINE hn::Vec<Keys> for_all_keys(const float* lanes) {
 
 // Scales the values on the way.
 HWY_INLINE PerLane<float> sum_margins(float* const* rows, float* values, std::size_t count) {
-  const OneKey tag;
-  std::array<hn::Vec<OneKey>, kLaneCount / kLanesAtOnce> sums;
-  sums.fill(hn::Zero(tag));
   for (std::size_t i = 0; i < count; ++i) {
-    float* row = rows[i];
-    if (!is_plain(row, values[i])) [[unlikely]]
-      values[i] = scale_and_observe(row, values[i]);
-    for (std::size_t part = 0; part < sums.size(); ++part) {
-      sums[part] += hn::LoadU(tag, row + kLaneWeights + part) * hn::Set(tag, values[i]);
-    }
+    if (!is_plain(rows[i], values[i])) [[unlikely]]
+      values[i] = scale_and_observe(rows[i], values[i]);
   }
+  const OneKey tag;
   PerLane<float> margins;
-  for (std::size_t part = 0; part < sums.size(); ++part)
-    hn::StoreU(sums[part], tag, &margins[part]);
+  for (std::size_t lane = 0; lane < kLaneCount; lane += kLanesAtOnce) {
+    const auto term = [&](std::size_t i) HWY_ATTR {
+      return hn::LoadU(tag, rows[i] + kLaneWeights + lane) * hn::Set(tag, values[i]);
+    };
+    auto sum = hn::Zero(tag);
+    for (std::size_t i = 0; i < count; i += 4)
+      sum += (term(i) + term(i + 1)) + (term(i + 2) + term(i + 3));
+    hn::StoreU(sum, tag, &margins[lane]);
+  }
   return margins;
+}
+
+// Returns the weighted gradients. Under this loss, nothing is scaled or bounded.
+HWY_INLINE PerLane<float> score_logistic(const PerLane<float>& margins, const Example& example,
+                                         PerLane<float>& losses) {
+  const OneKey tag;
+  const auto labels = hn::Set(tag, example.label);
+  PerLane<float> gradients;
+  for (std::size_t lane = 0; lane < kLaneCount; lane += kLanesAtOnce) {
+    const auto own = hn::LoadU(tag, &margins[lane]);
+    hn::StoreU(logistic_loss(own, labels), tag, &losses[lane]);
+    hn::StoreU((sigmoid(own) - labels) * hn::Set(tag, example.weight), tag, &gradients[lane]);
+  }
+  return gradients;
 }
 
 // Without L1, FTRL-Proximal needs no z:
@@ -78,22 +92,16 @@ HWY_INLINE void update_rows(ExampleRows& walk, const LaneHead& head,
       const auto w =
           dither.add(load(kLaneWeights), rate * (g / (hn::Set(tag, kLaneBeta) + hn::Sqrt(n))));
 
-      HWY_ALIGN std::array<float, hn::MaxLanes(Keys())> weights;
-      HWY_ALIGN std::array<float, hn::MaxLanes(Keys())> accumulators;
-      hn::Store(w, tag, weights.data());
-      hn::Store(n, tag, accumulators.data());
-      keep_in_memory(weights);
-      keep_in_memory(accumulators);
-#pragma GCC unroll 4
-      for (std::size_t i = 0; i < kKeysAtOnce; ++i) {
-        float* row = rows[at + i] + lane;
-        std::memcpy(row + kLaneAccumulators, &accumulators[i * kLanesAtOnce],
-                    kLanesAtOnce * sizeof(float));
-#pragma GCC unroll 4
-        for (std::size_t j = 0; j < kLanesAtOnce; ++j) {
-          store_shared(row[kLaneWeights + j], weights[i * kLanesAtOnce + j]);
-        }
-      }
+      for_each_piece<OneKey>(
+          w,
+          [&](std::size_t i, auto lanes)
+              HWY_ATTR { store_shared_lanes(lanes, rows[i] + kLaneWeights + lane); },
+          at);
+      for_each_piece<OneKey>(
+          n,
+          [&](std::size_t i, auto lanes)
+              HWY_ATTR { hn::StoreU(lanes, OneKey(), rows[i] + kLaneAccumulators + lane); },
+          at);
     }
   }
 }
@@ -103,18 +111,28 @@ void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
   ExampleRows walk(learner.tables, batch, steps, learner.memory, learner.padding.values.data(),
                    learner.bias);
   LaneHead& head = learner.head;
+  const bool logistic = head.loss() == LossType::kLogistic;
   for (std::size_t i = 0; i < scores.size(); ++i) {
     const Example& example = batch.examples[i];
     walk.next();
     walk.renew_entries();
     const PerLane<float> margins =
         sum_margins(walk.lists().rows, walk.lists().values, walk.count());
-    scores[i] = head.score(margins, example.label);
-    const PerLane<float> gradients = head.learn(margins, example);
+    PerLane<float> gradients;
+    PerLane<float> losses;
+    if (logistic) [[likely]] {
+      gradients = score_logistic(margins, example, losses);
+    } else {
+      scores[i] = head.score(margins, example.label);
+      gradients = head.learn(margins, example);
+    }
     walk.look_ahead();
     update_rows(walk, head, gradients);
-    learner.tables.enforce_limits();
+    if (logistic) [[likely]]
+      scores[i].margin = head.mix_and_observe(margins, losses, example.weight);
+    walk.finish();
   }
+  if (logistic) complete_logistic_scores(batch.examples, scores);
 }
 
 }  // namespace

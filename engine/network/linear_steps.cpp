@@ -37,7 +37,7 @@ void learn_each(LinearSteps& learner, std::span<const std::uint64_t> steps,
     rules.front().apply(rows, {0, 1, 1}, values, gradient * model.network.embedding_gradient_scale);
     if (model.bias) *dense.gradients() = gradient;
     dense.step(rules.back(), 1, pass);
-    learner.tables.enforce_limits();
+    walk.finish();
   }
   dense.publish();
 }

@@ -17,6 +17,8 @@ namespace freshet {
 namespace {
 
 constexpr std::chrono::milliseconds kReadWait{100};  // Also how long a stop may take to notice.
+// The consumer decodes for itself in parts this small, which leave the model's rows in the cache.
+constexpr std::size_t kKeysInCache = 4096;
 
 }  // namespace
 
@@ -53,7 +55,7 @@ class Pipeline::Ring {
     Block& block = blocks_[consumed_ % blocks_.size()];
     while (consumed_ == read_ || !block.decoded) {
       if (claimed_ < read_) {
-        decode_next(lock, *own_decoder_);
+        decode_next(lock, *own_decoder_, claimed_ == consumed_ ? kKeysInCache : kEnoughKeys);
       } else if (consumed_ < read_) {
         consumer_wakeup_.wait(lock);
       } else if (!reading_ || records_allowed_ == 0) {
@@ -75,7 +77,7 @@ class Pipeline::Ring {
       consumer(block.records, block.examples);
       rejected += block.examples.rejected.size();
       if (block.examples.end_record == block.records.size()) break;
-      own_decoder_->decode(block.records, block.examples.end_record, block.examples);
+      own_decoder_->decode(block.records, block.examples.end_record, block.examples, kKeysInCache);
     }
     lock.lock();
     block.decoded = false;
@@ -177,17 +179,18 @@ class Pipeline::Ring {
   void decode_all(ExampleDecoder& decoder) {
     std::unique_lock lock(mutex_);
     while (claimed_ < read_ && !closing_) {
-      decode_next(lock, decoder);
+      decode_next(lock, decoder, kEnoughKeys);
       consumer_wakeup_.notify_one();
     }
     idle_decoders_.push_back(&decoder);
   }
 
-  void decode_next(std::unique_lock<std::mutex>& lock, ExampleDecoder& decoder) {
+  void decode_next(std::unique_lock<std::mutex>& lock, ExampleDecoder& decoder,
+                   std::size_t enough_keys) {
     Block& block = blocks_[claimed_++ % blocks_.size()];
     lock.unlock();
     try {
-      decoder.decode(block.records, 0, block.examples);
+      decoder.decode(block.records, 0, block.examples, enough_keys);
     } catch (...) {
       block.failure = std::current_exception();
     }

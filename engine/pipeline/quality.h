@@ -32,14 +32,21 @@ struct Quality {
     loss_sum += score.loss;
     weighted_loss_sum += score.loss * weight;
     weight_sum += weight;
-    const std::uint32_t magnitude = std::bit_cast<std::uint32_t>(std::abs(score.margin));
-    const std::size_t rank = std::clamp(magnitude >> kDroppedBits, kFirstBin, kLastBin) - kFirstBin;
-    const std::size_t bin = score.margin < 0 ? kBinsPerSign - 1 - rank : kBinsPerSign + rank;
-    ++histogram[2 * bin + static_cast<std::size_t>(label >= 0.5F)];
+    ++histogram[2 * bin_of(score.margin) + static_cast<std::size_t>(label >= 0.5F)];
+  }
+  [[gnu::always_inline]] void prefetch(const Score& score) const {
+    __builtin_prefetch(&histogram[2 * bin_of(score.margin)]);
   }
 
   // Sets the examples, the losses and, for a classifier, the AUC.
   void report(LossType loss, Metrics& metrics) const;
+
+ private:
+  static std::size_t bin_of(float margin) {
+    const auto magnitude = std::bit_cast<std::uint32_t>(std::abs(margin));
+    const std::size_t rank = std::clamp(magnitude >> kDroppedBits, kFirstBin, kLastBin) - kFirstBin;
+    return margin < 0 ? kBinsPerSign - 1 - rank : kBinsPerSign + rank;
+  }
 };
 
 }  // namespace freshet

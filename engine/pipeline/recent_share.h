@@ -21,6 +21,11 @@ struct RecentShare {
     oldest = fault;
   }
 
+  void add_sound(std::size_t more) {
+    for (; more > 0 && count > 0; --more) add(false);
+    events += more;
+  }
+
   [[nodiscard]] std::size_t size() const { return std::min<std::uint64_t>(events, kWindow); }
 
   // Until the input has ended, a short history is judged as if the window were full.

@@ -48,6 +48,8 @@ void Tally::write_rejections(const RecordBatch& records, const ExampleBatch& bat
 }
 
 void Tally::judge_rejections(const RecordBatch& records, const ExampleBatch& batch) {
+  if (batch.rejected.empty())
+    return progress_.recent_rejections.add_sound(batch.end_record - batch.first_record);
   auto next = batch.rejected.begin();
   for (std::size_t record = batch.first_record; record < batch.end_record; ++record) {
     const bool rejected = next != batch.rejected.end() && next->record == record;
@@ -76,6 +78,7 @@ void Tally::count_scores(const RecordBatch& records, const ExampleBatch& batch,
 }
 
 void Tally::count_quality(const ExampleBatch& batch, std::span<const Score> scores) {
+  for (const Score& score : scores) progress_.quality.prefetch(score);
   for (std::size_t i = 0; i < scores.size(); ++i) {
     progress_.quality.add(scores[i], batch.examples[i].label, batch.examples[i].weight);
   }

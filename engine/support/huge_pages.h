@@ -8,6 +8,8 @@
 #include <memory_resource>
 #include <vector>
 
+#include "engine/support/prefetch.h"
+
 namespace freshet {
 
 // Every block begins on a cache line.
@@ -35,7 +37,6 @@ class HugePageAllocator {
 
  private:
   static constexpr std::size_t kHugePage = std::size_t{2} << 20;
-  static constexpr std::size_t kCacheLine = 64;
 
   static std::size_t unit_for(std::size_t count) {
     return count * sizeof(T) >= kHugePage / 2 ? kHugePage : kCacheLine;

@@ -24,6 +24,8 @@ constexpr double kTightLoadBefore = 0.86;
 constexpr double kRebuildSpread = 0.02;
 // Of the keys at which a roomy map grows: from here on, another thread readies the new memory.
 constexpr double kPrepareShare = 0.8;
+// Any other map readies only this many segments ahead of its rebuild.
+constexpr std::size_t kSegmentsReadied = 6;
 
 std::size_t scaled(std::size_t count, double factor) {
   return static_cast<std::size_t>(static_cast<double>(count) * factor);
@@ -135,7 +137,11 @@ void EntryMap::reclaim(std::uint64_t safe_epoch) {
   });
 }
 
-bool EntryMap::roomy() const { return current_->slots < roomy_slots_; }
+// A roomy map can go on for a while, until the memory for its growth is ready.
+bool EntryMap::awaits_memory() const {
+  return prepared_ && prepared_->pages.populating() &&
+         used_total_ < scaled(current_->slots * kSegments, kTightLoadAfter);
+}
 
 std::size_t EntryMap::slots_for(std::size_t live) const {
   // The roomy sizes are the largest, divided by three again and again.
@@ -149,6 +155,10 @@ std::size_t EntryMap::slots_for(std::size_t live) const {
 }
 
 void EntryMap::work(std::size_t number, std::size_t live) {
+  if (awaits_memory() && !overfull(used_[number], segments_[number].slots)) {
+    next_work_at_ = used_total_ + current_->slots;
+    return;
+  }
   do {
     if (!rebuilding()) {
       // A segment that fills ahead of the rest sets the size for all.
@@ -182,6 +192,7 @@ void EntryMap::move_next_segment() {
   if (overfull(live, current_->slots)) return begin_rebuild(slots_for(live * kSegments));
 
   const Segment to = current_->segment(next_);
+  current_->populate(next_ + 1, next_ + 1 + kSegmentsReadied);
   FreeSlots free(to.slots);
   for (const std::uint32_t i : order) {
     const Entry& entry = slot(from, i);

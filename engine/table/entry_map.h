@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -121,6 +122,8 @@ class EntryMap {
   std::size_t tidy(std::size_t live);
   void reclaim(std::uint64_t safe_epoch);
 
+  // Whether it is larger than any roomy map, and so always nearly full.
+  [[nodiscard]] bool tight() const { return current_->slots > roomy_slots_; }
   // Goes up whenever entries move.
   [[nodiscard]] std::uint64_t moves() const { return moves_; }
 
@@ -133,7 +136,10 @@ class EntryMap {
     [[nodiscard]] Segment segment(std::size_t number) const {
       return {pages.data() + number * segment_bytes, slots};
     }
-    void populate() { pages.populate_in_background(kSegments * segment_bytes); }
+    // Of segments.
+    void populate(std::size_t first = 0, std::size_t end = kSegments) {
+      pages.populate_in_background(first * segment_bytes, std::min(end, kSegments) * segment_bytes);
+    }
 
     std::size_t slots;  // In each segment.
     std::size_t segment_bytes;
@@ -152,7 +158,8 @@ class EntryMap {
   static std::size_t segment_number(std::uint64_t hash) { return multiply_high(hash, kSegments); }
   static bool overfull(std::size_t used, std::size_t slots) { return used >= slots - slots / 32; }
   [[nodiscard]] bool rebuilding() const { return next_ < kSegments; }
-  [[nodiscard]] bool roomy() const;
+  [[nodiscard]] bool roomy() const { return current_->slots < roomy_slots_; }
+  [[nodiscard]] bool awaits_memory() const;
   [[nodiscard]] std::size_t slots_for(std::size_t live) const;
   void work(std::size_t number, std::size_t live);
   void begin_rebuild(std::size_t slots);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+
 #include "freshet/error.h"
 
 namespace freshet {
@@ -27,15 +29,23 @@ Pages::Pages(std::size_t bytes) {
   data_ = static_cast<std::byte*>(address);
 }
 
-void Pages::populate_in_background(std::size_t bytes) {
-  constexpr std::size_t kWorthAThread = 8 * kHugePage;
-  if (bytes < kWorthAThread) return;
+void Pages::populate_in_background(std::size_t begin, std::size_t end) {
+  constexpr std::size_t kWorthAThread = 4;
+  const std::size_t first = std::max(begin / kHugePage, populated_);
+  const std::size_t last = end / kHugePage;
+  if (last < first + kWorthAThread || populating()) return;
+  populated_ = last;
   // Where no thread can be had, the task is never run, and nothing is lost but time.
-  populating_ = std::async(std::launch::async | std::launch::deferred, [data = data_, bytes] {
-    for (std::size_t page = bytes / kHugePage; page-- > 0;) {
+  populating_ = std::async(std::launch::async | std::launch::deferred, [data = data_, first, last] {
+    for (std::size_t page = last; page-- > first;) {
       madvise(data + page * kHugePage, kHugePage, MADV_POPULATE_WRITE);
     }
   });
+}
+
+bool Pages::populating() const {
+  return populating_.valid() &&
+         populating_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout;
 }
 
 void Pages::release_front(std::size_t bytes) {

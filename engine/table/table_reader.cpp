@@ -3,15 +3,6 @@
 #include "engine/support/prefetch.h"
 
 namespace freshet {
-namespace {
-
-constexpr std::size_t kCacheLine = 64;
-
-[[gnu::always_inline]] inline void prefetch_line(const Entry* home, std::size_t line) {
-  __builtin_prefetch(reinterpret_cast<const std::byte*>(home) + line * kCacheLine);
-}
-
-}  // namespace
 
 void TableReader::fetch_homes(std::span<const FeatureKey> block) {
   const EntryMap& map = tables_.map_;

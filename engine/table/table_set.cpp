@@ -15,7 +15,6 @@
 namespace freshet {
 namespace {
 
-constexpr std::size_t kCacheLine = 64;
 constexpr std::size_t kRoomySlots = 6'250'000;
 // Beside the work on a long row, a roomy map saves little time.
 constexpr std::size_t kRoomyPooledSlots = 2'000'000;

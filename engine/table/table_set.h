@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/support/prefetch.h"
 #include "engine/table/entry.h"
 #include "engine/table/entry_map.h"
 #include "engine/table/map_scan.h"
@@ -81,9 +82,9 @@ class TableSet {
       run_evictor();
   }
   [[gnu::always_inline]] void prefetch(TableId table, std::uint64_t key) const {
-    const auto* home = reinterpret_cast<const std::byte*>(map_.home(table, key));
-    __builtin_prefetch(home, 1);
-    __builtin_prefetch(home + 64, 1);  // A probe often runs on.
+    const Entry* home = map_.home(table, key);
+    prefetch_line(home, 0);
+    prefetch_line(home, 1);  // A probe often runs on.
   }
 
   // For a writer that renews entries itself. One whose stamp has the low 16 bits of fresh_stamp()
@@ -166,13 +167,9 @@ class TableSet {
   }
   // The last step at which the entry is live, unless it changes. `word` is its stamp.
   [[nodiscard]] std::uint64_t last_step(const Entry& entry, std::uint64_t word) const;
-  // Where no key fades, that is the same as gone().
-  [[nodiscard]] bool may_be_gone(std::uint64_t word, std::uint64_t step) const {
-    return stamp::version(word) + safe_steps_[stamp::table(word)] < step;
-  }
   // Whether it has expired or faded.
   [[nodiscard]] bool gone(const Entry& entry, std::uint64_t word, std::uint64_t step) const {
-    if (!may_be_gone(word, step)) [[likely]]
+    if (stamp::version(word) + safe_steps_[stamp::table(word)] >= step) [[likely]]
       return false;
     return !keys_fade_ || last_step(entry, word) < step;
   }

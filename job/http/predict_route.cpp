@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "engine/formats/json_name.h"
 #include "engine/support/numbers.h"
 #include "engine/support/text.h"
 #include "job/model_slot.h"
@@ -124,7 +125,7 @@ class PredictRoute::Batch {
   void read_fields(json::object object, std::string_view parent, int depth) {
     for (auto member : object) {
       json::field field = checked(member);
-      field_ = name_of(field);
+      field_ = has_escapes_ ? checked(field.unescaped_key()) : plain_name(field);
       if (depth > 1) {
         if (parent.size() > kMaxPathBytes) throw BadRequest("the name of its parent is too long");
         field_ = paths_.emplace_back(fmt::format("{}.{}", parent, field_));
@@ -138,14 +139,6 @@ class PredictRoute::Batch {
       }
       field_ = {};
     }
-  }
-
-  std::string_view name_of(json::field& field) const {
-    if (has_escapes_) return checked(field.unescaped_key());
-    const char* begin = field.key().raw();
-    const char* end = begin;
-    while (*end != '"') ++end;
-    return {begin, end};
   }
 
   [[gnu::always_inline]] Value read_value(json::value& value, int depth) {

@@ -11,7 +11,8 @@ namespace {
 // Small enough that a piece is still in the cache when the kernel copies it after the checksum.
 constexpr std::size_t kPieceBytes = std::size_t{256} << 10;
 constexpr std::size_t kSmallTensorBytes = std::size_t{32} << 10;
-// The disk works on each full stretch while the next is written, so the last sync is short.
+// The disk works on each full stretch while the next is written, so the last sync is short. The
+// stretch then leaves the page cache, which a large save would otherwise take from the host.
 constexpr std::uint64_t kSyncBytes = std::uint64_t{4} << 20;
 
 void name_shard(const std::filesystem::path& path, std::int32_t shard) {
@@ -133,7 +134,10 @@ void BundleWriter::write(std::string_view bytes) {
       (!sync_.valid() || sync_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)) {
     if (sync_.valid()) sync_.get();
     synced_ = written_;
-    sync_ = std::async(std::launch::async, [this] { data_.file().sync(); });
+    sync_ = std::async(std::launch::async, [this] {
+      data_.file().sync();
+      data_.file().uncache();
+    });
   }
   open_ = true;
 }

@@ -84,6 +84,8 @@ void File::sync() {
   if (system_calls::fsync(descriptor_.get()) != 0) fail("sync");
 }
 
+void File::uncache() { ::posix_fadvise(descriptor_.get(), 0, 0, POSIX_FADV_DONTNEED); }
+
 bool File::try_lock() {
   if (::flock(descriptor_.get(), LOCK_EX | LOCK_NB) == 0) return true;
   if (errno != EWOULDBLOCK) fail("lock");

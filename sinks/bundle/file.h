@@ -32,6 +32,8 @@ class File {
 
   void append(std::string_view bytes);
   void sync();
+  // Asks the system to drop what is synced from its page cache.
+  void uncache();
 
   // Takes an exclusive lock that lasts until the file is closed. False if another File has it,
   // in this process or any other.

@@ -1,6 +1,7 @@
 #include "sinks/checkpoint/ev_writer.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "sinks/checkpoint/ev_reader.h"
@@ -85,46 +86,59 @@ void EvWriter::write_part(std::size_t table) {
   add_shared("-partition_filter_offset", waiting_.offsets);
 }
 
-// A counting sort. Each offset starts as the end of its bucket, and falls to the beginning.
+// A counting sort, with the buckets of the waiting keys after those of the admitted ones. Each
+// offset starts as the end of its bucket, and falls to the beginning.
 void EvWriter::sort_by_bucket(const Pending& pending) {
-  for (Columns* columns : {&admitted_, &waiting_}) {
-    columns->offsets.assign(kKeyBuckets + 1, 0);
-    columns->entries.clear();
-  }
+  std::size_t most = 0;
+  for (const SnapshotPiece& block : pending.blocks) most += block.most_entries();
+  buckets_.resize(std::max(most, buckets_.size()));
+  std::array<std::int32_t, 2 * kKeyBuckets + 1> offsets{};
+  std::uint16_t* bucket = buckets_.data();
   for (const SnapshotPiece& block : pending.blocks) {
     block.for_each([&](const Entry& entry) {
-      Columns& columns = stamp::waiting(entry.stamp) ? waiting_ : admitted_;
-      const std::size_t bucket = bucket_of(entry.key);
-      ++columns.offsets[bucket];
-      columns.entries.emplace_back(&entry, bucket);
+      const std::size_t own =
+          bucket_of(entry.key) + (stamp::waiting(entry.stamp) ? kKeyBuckets : 0);
+      ++offsets[own];
+      *bucket++ = static_cast<std::uint16_t>(own);
     });
   }
-  // The admitted keys come last, and stay in `sorted_`.
-  for (Columns* columns : {&waiting_, &admitted_}) {
-    std::vector<std::int32_t>& offsets = columns->offsets;
-    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-    sorted_.resize(columns->entries.size());
-    for (const auto& [entry, bucket] : columns->entries) sorted_[--offsets[bucket]] = entry;
-    gather(columns->keys, [](const Entry& entry) { return entry.key; });
-    gather(columns->versions, [](const Entry& entry) { return stamp::version(entry.stamp); });
-    gather(columns->counts, [](const Entry& entry) { return entry.count; });
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  sorted_.resize(offsets.back());
+  const std::span sorted(sorted_);
+  bucket = buckets_.data();
+  for (const SnapshotPiece& block : pending.blocks) {
+    block.for_each([&](const Entry& entry) { sorted[--offsets[*bucket++]] = &entry; });
   }
+  admitted_.fill(sorted, std::span(offsets).first(kKeyBuckets + 1));
+  waiting_.fill(sorted, std::span(offsets).last(kKeyBuckets + 1));
+  sorted_.resize(admitted_.keys.size());
 }
 
-template <class T, class Part>
-void EvWriter::gather(std::vector<T>& column, Part part) const {
-  column.resize(sorted_.size());
-  std::ranges::transform(sorted_, column.begin(),
-                         [&](const Entry* entry) { return static_cast<T>(part(*entry)); });
+void EvWriter::Columns::fill(std::span<const Entry* const> sorted,
+                             std::span<const std::int32_t> starts) {
+  const std::int32_t first = starts.front();
+  offsets.resize(starts.size());
+  std::ranges::transform(starts, offsets.begin(),
+                         [first](std::int32_t start) { return start - first; });
+  for (auto* column : {&keys, &versions, &counts}) column->resize(offsets.back());
+  std::int64_t* key = keys.data();
+  std::int64_t* version = versions.data();
+  std::int64_t* count = counts.data();
+  for (const Entry* entry : sorted.subspan(first, keys.size())) {
+    *key++ = static_cast<std::int64_t>(entry->key);
+    *version++ = static_cast<std::int64_t>(stamp::version(entry->stamp));
+    *count++ = entry->count;
+  }
 }
 
 void EvWriter::gather_values(const RowLayout::Variable& variable) {
   const std::size_t offset = variable.offset;
-  if (variable.width == 1) {
-    return gather(values_, [offset](const Entry& entry) { return entry.inline_row()[offset]; });
-  }
   values_.resize(sorted_.size() * variable.width);
   float* to = values_.data();
+  if (variable.width == 1) {
+    for (const Entry* entry : sorted_) *to++ = entry->inline_row()[offset];
+    return;
+  }
   for (const Entry* entry : sorted_)
     to = std::copy_n(entry->inline_row() + offset, variable.width, to);
 }

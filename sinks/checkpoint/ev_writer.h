@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,7 +31,9 @@ class EvWriter {
   };
   // The admitted keys of a part, or its waiting ones.
   struct Columns {
-    std::vector<std::pair<const Entry*, std::size_t>> entries;  // With their buckets.
+    // `starts` has the place in `sorted` where each bucket begins, and where the last ends.
+    void fill(std::span<const Entry* const> sorted, std::span<const std::int32_t> starts);
+
     std::vector<std::int32_t> offsets;
     std::vector<std::int64_t> keys;
     std::vector<std::int64_t> versions;
@@ -41,8 +43,6 @@ class EvWriter {
   void add_block(std::size_t table);
   void write_part(std::size_t table);
   void sort_by_bucket(const Pending& pending);
-  template <class T, class Part>
-  void gather(std::vector<T>& column, Part part) const;
   void gather_values(const RowLayout::Variable& variable);
 
   BundleWriter& bundle_;
@@ -52,7 +52,8 @@ class EvWriter {
   std::vector<Pending> pending_;
   std::vector<SnapshotPiece> spare_blocks_;
   std::size_t blocks_in_use_ = 0;
-  std::vector<const Entry*> sorted_;
+  std::vector<std::uint16_t> buckets_;
+  std::vector<const Entry*> sorted_;  // The admitted keys.
   Columns admitted_;
   Columns waiting_;
   std::vector<float> values_;
