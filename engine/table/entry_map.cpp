@@ -8,6 +8,8 @@
 #include <random>
 #include <utility>
 
+#include "engine/support/prefetch.h"
+
 namespace freshet {
 namespace {
 
@@ -26,6 +28,9 @@ constexpr double kRebuildSpread = 0.02;
 constexpr double kPrepareShare = 0.8;
 // Any other map readies only this many segments ahead of its rebuild.
 constexpr std::size_t kSegmentsReadied = 6;
+
+constexpr std::uint32_t kMaxRareCount = 1;
+constexpr std::size_t kLinesAhead = 48;  // Processors do not prefetch across pages.
 
 std::size_t scaled(std::size_t count, double factor) {
   return static_cast<std::size_t>(static_cast<double>(count) * factor);
@@ -194,11 +199,15 @@ void EntryMap::move_next_segment() {
   const Segment to = current_->segment(next_);
   current_->populate(next_ + 1, next_ + 1 + kSegmentsReadied);
   FreeSlots free(to.slots);
+  const Hasher hasher = hasher_;
+  const std::size_t slot_bytes = slot_bytes_;
   for (const std::uint32_t i : order) {
-    const Entry& entry = slot(from, i);
-    const std::uint64_t hash = hasher_(stamp::table(entry.stamp), entry.key);
-    copy_words(&slot(to, free.take_from(multiply_high(hash * kSegments, to.slots))), &entry,
-               slot_bytes_);
+    const auto& entry = *reinterpret_cast<const Entry*>(from.begin + i * slot_bytes);
+    const std::uint64_t hash = hasher(stamp::table(entry.stamp), entry.key);
+    std::byte* const place =
+        to.begin + free.take_from(multiply_high(hash * kSegments, to.slots)) * slot_bytes;
+    prefetch_line(place, kLinesAhead);
+    copy_words(place, &entry, slot_bytes);
   }
   used_total_ = used_total_ - std::exchange(used_[next_], live) + live;
   segments_[next_] = to;
@@ -214,16 +223,35 @@ void EntryMap::move_next_segment() {
 // The slots of the keys that are not evicted, by the length of their counts. Those that are placed
 // first lie at home, so nearly every lookup ends at the first slot.
 std::span<const std::uint32_t> EntryMap::frequent_first(Segment segment) {
-  // A counting sort, on two halves side by side so that equal lengths do not wait for each other.
-  constexpr std::size_t kLengths = 33;
-  const auto length_at = [&](std::size_t i) { return std::countl_zero(slot(segment, i).count); };
-  std::array<std::uint32_t, 2 * kLengths> starts{};
-  for (std::size_t i = 0; i < segment.slots; ++i) ++starts[2 * length_at(i) + i % 2];
+  order_.resize(3 * segment.slots);
+  std::uint32_t* const sorted = order_.data();
+  std::uint32_t* const rare = sorted + segment.slots;
+  std::uint32_t* const frequent = rare + segment.slots;
+  // Most keys are rare, and their order matters little. Parting them takes no branch.
+  std::uint32_t* rare_end = rare;
+  std::uint32_t* frequent_end = frequent;
+  const std::size_t slot_bytes = slot_bytes_;
+  const auto count_at = [&](std::size_t i) {
+    return reinterpret_cast<const Entry*>(segment.begin + i * slot_bytes)->count;
+  };
+  for (std::uint32_t i = 0; i < segment.slots; ++i) {
+    prefetch_line(segment.begin + i * slot_bytes, kLinesAhead);
+    const std::uint32_t count = count_at(i);
+    *rare_end = *frequent_end = i;
+    rare_end += std::size_t{count - 1 < kMaxRareCount};
+    frequent_end += std::size_t{count > kMaxRareCount};
+  }
+
+  std::array<std::uint32_t, 32> starts{};
+  for (const std::uint32_t i : std::span(frequent, frequent_end))
+    ++starts[std::countl_zero(count_at(i))];
   std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
-  const std::size_t live = starts[2 * (kLengths - 1)];
-  order_.resize(segment.slots);
-  for (std::uint32_t i = 0; i < segment.slots; ++i) order_[starts[2 * length_at(i) + i % 2]++] = i;
-  return std::span(order_).first(live);
+  for (const std::uint32_t i : std::span(frequent, frequent_end))
+    sorted[starts[std::countl_zero(count_at(i))]++] = i;
+  const auto rare_keys = static_cast<std::size_t>(rare_end - rare);
+  std::uint32_t* const tail = sorted + (frequent_end - frequent);
+  std::memmove(tail, rare, rare_keys * sizeof(*rare));
+  return {sorted, tail + rare_keys};
 }
 
 void EntryMap::schedule() {

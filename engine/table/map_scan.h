@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "engine/support/prefetch.h"
 #include "engine/table/entry_map.h"
 
 namespace freshet {
@@ -21,6 +22,7 @@ class MapScan {
   template <class Visit>
   bool advance(const EntryMap& map, std::size_t& slots, Visit visit) {
     constexpr std::size_t kRun = 64;
+    constexpr std::size_t kLinesAhead = 64;
     // A later rebuild may have put the segment back at the same address.
     if (map.moves() - moves_ >= EntryMap::kSegments) slot_ = 0;
     moves_ = map.moves();
@@ -32,6 +34,7 @@ class MapScan {
       const std::size_t run = std::min(kRun, segment.slots - slot_);
       std::uint64_t filled = 0;
       for (std::size_t i = 0; i < run; ++i) {
+        prefetch_line(&map.slot(segment, slot_ + i), kLinesAhead);
         filled |= std::uint64_t{map.slot(segment, slot_ + i).count != 0} << i;
       }
       for (; filled != 0; filled &= filled - 1) {

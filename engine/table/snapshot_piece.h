@@ -26,6 +26,8 @@ class SnapshotPiece {
   [[nodiscard]] std::size_t most_entries() const { return used_ / sizeof(Entry); }
   void clear() { used_ = 0; }
 
+  // Speeds up add() for a piece that another core has read.
+  [[gnu::always_inline]] void claim_ahead() const { freshet::claim_ahead(&data_[used_], 1); }
   // Call it only while the piece is not full().
   void add(const Entry& entry, const float* row) {
     std::byte* to = &data_[used_];

@@ -71,6 +71,7 @@ class CheckpointSink::Impl {
     });
     model_.tables().begin_snapshot(
         [this](const Entry& entry, const float* row) {
+          piece_.claim_ahead();
           piece_.add(entry, row);
           if (piece_.full()) send_piece();
         },
