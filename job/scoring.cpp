@@ -40,20 +40,17 @@ std::optional<Evaluation> score_source(LiveModel& live, Source& source,
   const Settings& settings = live.settings();
   const bool evaluates = options.purpose == Purpose::kEvaluate;
   PipelineOptions reading{.decode{.purpose = options.purpose, .header = live.header()},
-                          .threads = options.threads};
+                          .threads = options.threads,
+                          .model = &live.model()};
   if (evaluates) reading.max_examples = settings.eval.max_examples;
 
   Progress progress;
   Tally tally(settings, progress, options.log, options.sinks);
   Evaluator evaluator(settings);
-  const std::unique_ptr<Scorer> scorer = live.model().scorer();
-  std::vector<Score> scores;
   const auto score = [&](const RecordBatch& records, const ExampleBatch& batch) {
     tally.count_rejections(records, batch);
-    scores.resize(batch.examples.size());
-    scorer->score(batch, scores);
-    tally.count_scores(records, batch, scores);
-    if (evaluates) evaluator.add(batch, scores);
+    tally.count_scores(records, batch, batch.scores);
+    if (evaluates) evaluator.add(batch, batch.scores);
   };
   const auto idle = [&] { tally.flush(); };
   if (!decode_source(settings, source, reading, options.log, score, idle, options.interrupted)) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "optim/logistic.h"
+
 namespace freshet {
 
 // In the hinges, m is the margin for label 1, and minus the margin for label 0.
@@ -43,15 +45,22 @@ template <class Real = float>
 Score score(LossType type, double margin, float label) {
   const float logit = bounded_float(margin);
   if (type == LossType::kLogistic || type == LossType::kSigmoidSquared) {
-    const Real odds_against = std::exp(-std::abs(sizeof(Real) == 4 ? logit : Real(margin)));
-    const Real probability = (margin >= 0 ? 1 : odds_against) / (1 + odds_against);
+    Real probability = 0;
+    Real least_loss = 0;
+    if constexpr (sizeof(Real) == sizeof(float)) {
+      probability = sigmoid(logit);
+      least_loss = loss_if_right(logit);
+    } else {
+      const Real odds_against = std::exp(-std::abs(margin));
+      probability = (margin >= 0 ? 1 : odds_against) / (1 + odds_against);
+      least_loss = std::log(1 + odds_against);
+    }
     const auto prediction = static_cast<float>(probability);
     const double error = probability - label;
     if (type == LossType::kSigmoidSquared) {
       return {prediction, logit, error * error, 2 * error * probability * (1 - probability)};
     }
-    return {prediction, logit, std::max(margin, 0.0) - margin * label + std::log(1 + odds_against),
-            error};
+    return {prediction, logit, std::max(margin, 0.0) - margin * label + least_loss, error};
   }
   if (type == LossType::kSquared) {
     const double error = margin - label;

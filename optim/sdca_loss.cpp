@@ -13,7 +13,7 @@ struct Mean {
   double slope;
 };
 
-Mean sigmoid(double margin) {
+Mean logistic_mean(double margin) {
   const double odds_against = std::exp(-std::abs(margin));
   const double likelier = 1 / (1 + odds_against);
   return {margin >= 0 ? likelier : odds_against * likelier, odds_against * likelier * likelier};
@@ -61,7 +61,7 @@ double free_change(LossType type, double dual, double label, double margin, doub
     // This works with the smaller of the two probabilities, which a double holds in full.
     const double sign = label > 0.5 ? -1 : 1;
     const double implied = sign * (label - static_cast<double>(label > 0.5) - dual);
-    return sign * dual_change<sigmoid>(implied, sign * margin, curvature);
+    return sign * dual_change<logistic_mean>(implied, sign * margin, curvature);
   }
   if (type == LossType::kPoisson) return dual_change<exponential>(label - dual, margin, curvature);
   const double rounding = smoothness(type);

@@ -10,6 +10,7 @@
 #include <hwy/foreach_target.h>
 
 #include "optim/ftrl_inl.h"
+#include "optim/shared_lanes_inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace freshet::HWY_NAMESPACE {
@@ -113,17 +114,6 @@ struct Ftrl {
   }
 };
 
-template <class D>
-HWY_INLINE void store_for_readers(hn::Vec<D> values, D tag, float* to) {
-  std::array<float, hn::MaxLanes(D())> lanes;
-  hn::StoreU(values, tag, lanes.data());
-  const std::size_t count = hn::Lanes(tag);
-#pragma GCC unroll 16
-  for (std::size_t i = 0; i < count; ++i) {
-    std::atomic_ref<float>(to[i]).store(lanes[i], std::memory_order_relaxed);
-  }
-}
-
 // Steps on the weights from `at` on, in vectors of up to kLanes, then in ever narrower ones.
 template <std::size_t kLanes, class Rule>
 HWY_INLINE void step_from(std::size_t at, const Rule& rule, const UpdateRule::Work& work,
@@ -143,11 +133,7 @@ HWY_INLINE void step_from(std::size_t at, const Rule& rule, const UpdateRule::Wo
       hn::StoreU(second, tag, second_slot);
     }
     hn::StoreU(first, tag, first_slot);
-    if (work.has_readers) {
-      store_for_readers(w, tag, weights + at);
-    } else {
-      hn::StoreU(w, tag, weights + at);
-    }
+    store_shared_lanes(w, weights + at);
   }
   if constexpr (kLanes > 1) {
     if (at < work.part.width) step_from<kLanes / 2>(at, rule, work, weights, gradients);
@@ -172,7 +158,7 @@ HWY_INLINE void step_lone_weights(const Rule& rule, const UpdateRule::Work& work
       if constexpr (Rule::kSlots == 2) state[2 * kRun + i] = weight[2 * work.part.slot_stride];
     }
     const RowPart whole_vectors{0, hwy::RoundUpTo(rows.size(), kWidest), kRun};
-    step_from<kWidest>(0, rule, {{}, whole_vectors, nullptr, work.scale, false}, state.data(),
+    step_from<kWidest>(0, rule, {{}, whole_vectors, nullptr, work.scale}, state.data(),
                        gradients.data());
     for (std::size_t i = 0; i < rows.size(); ++i) {
       float* weight = rows[i] + work.part.offset;
@@ -277,12 +263,7 @@ UpdateRule::UpdateRule(const Optimizer& optimizer, std::uint64_t step, float rat
 
 void UpdateRule::apply(std::span<float* const> rows, RowPart part, const float* gradients,
                        float scale) const {
-  HWY_DYNAMIC_DISPATCH(update)(optimizer_, step_, {rows, part, gradients, scale, true});
-}
-
-void UpdateRule::apply_alone(float* tensor, RowPart part, const float* gradients,
-                             float scale) const {
-  HWY_DYNAMIC_DISPATCH(update)(optimizer_, step_, {{&tensor, 1}, part, gradients, scale, false});
+  HWY_DYNAMIC_DISPATCH(update)(optimizer_, step_, {rows, part, gradients, scale});
 }
 
 }  // namespace freshet

@@ -36,7 +36,6 @@ class UpdateRule {
     RowPart part;
     const float* gradients;
     float scale;
-    bool has_readers;
   };
 
   // `step` counts the optimizer's steps from 1. `rate` replaces its learning rate, and may be 0,
@@ -47,8 +46,9 @@ class UpdateRule {
   // each, which are multiplied by `scale`. A NaN among them counts as 0, and all state stays
   // finite. Other threads may read the weights meanwhile, with relaxed atomic loads.
   void apply(std::span<float* const> rows, RowPart part, const float* gradients, float scale) const;
-  // The same for one tensor that nobody else reads.
-  void apply_alone(float* tensor, RowPart part, const float* gradients, float scale) const;
+  void apply_alone(float* tensor, RowPart part, const float* gradients, float scale) const {
+    apply({&tensor, 1}, part, gradients, scale);
+  }
 
  private:
   Optimizer optimizer_;  // With this step's rate.

@@ -9,6 +9,7 @@
 
 #include "engine/features/feature.h"
 #include "engine/features/record_time.h"
+#include "optim/loss.h"
 
 namespace freshet {
 
@@ -38,7 +39,8 @@ struct ExampleBatch {
   std::vector<std::uint64_t> groups;
   FeatureOutput features;
   std::vector<RejectedRecord> rejected;
-  std::string faulty_time;  // The text of the first time that has a fault.
+  std::vector<Score> scores;  // One for each example, from a pipeline that has a model.
+  std::string faulty_time;    // The text of the first time that has a fault.
 
   [[nodiscard]] std::span<const FeatureKey> keys_of(std::size_t example) const {
     const std::size_t begin = example == 0 ? 0 : examples[example - 1].keys_end;

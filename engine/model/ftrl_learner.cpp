@@ -8,8 +8,8 @@
 #include <hwy/foreach_target.h>
 
 #include "engine/model/example_rows_inl.h"
-#include "engine/model/logistic_scores_inl.h"
 #include "optim/ftrl_inl.h"
+#include "optim/shared_lanes_inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace freshet::HWY_NAMESPACE {
@@ -111,13 +111,13 @@ void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
       for_each_piece<Narrow>(rows[1 + kWeight] * hn::LoadU(tag, lists.values + at),
                              [&](std::size_t, auto piece) HWY_ATTR { terms += piece; });
     });
-    const auto margin = hn::SumOfLanes(Narrow(), terms);
+    const float margin = hn::GetLane(hn::SumOfLanes(Narrow(), terms));
     float gradient = 0;
     if (logistic) [[likely]] {
-      scores[i].margin = hn::GetLane(margin);
-      gradient = (hn::GetLane(sigmoid(margin)) - example.label) * example.weight;
+      scores[i].margin = margin;
+      gradient = (sigmoid(margin) - example.label) * example.weight;
     } else {
-      scores[i] = score(settings.loss, hn::GetLane(margin), example.label);
+      scores[i] = score(settings.loss, margin, example.label);
       gradient = bounded_float(scores[i].gradient * example.weight);
     }
     walk.look_ahead();

@@ -1,5 +1,7 @@
 #include "engine/model/lane_learner.h"
 
+#include <bit>
+
 #include "engine/model/key_scale.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -7,8 +9,8 @@
 #include <hwy/foreach_target.h>
 
 #include "engine/model/example_rows_inl.h"
-#include "engine/model/logistic_scores_inl.h"
 #include "optim/rounding_inl.h"
+#include "optim/shared_lanes_inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace freshet::HWY_NAMESPACE {
@@ -31,36 +33,21 @@ HWY_INLINE hn::Vec<Keys> for_all_keys(const float* lanes) {
 
 // Scales the values on the way.
 HWY_INLINE PerLane<float> sum_margins(float* const* rows, float* values, std::size_t count) {
+  const OneKey tag;
+  std::array<hn::Vec<OneKey>, kLaneCount / kLanesAtOnce> sums;
+  sums.fill(hn::Zero(tag));
   for (std::size_t i = 0; i < count; ++i) {
-    if (!is_plain(rows[i], values[i])) [[unlikely]]
-      values[i] = scale_and_observe(rows[i], values[i]);
+    float* row = rows[i];
+    if (!is_plain(row, values[i])) [[unlikely]]
+      values[i] = scale_and_observe(row, values[i]);
+    for (std::size_t part = 0; part < sums.size(); ++part) {
+      sums[part] += hn::LoadU(tag, row + kLaneWeights + part) * hn::Set(tag, values[i]);
+    }
   }
-  const OneKey tag;
   PerLane<float> margins;
-  for (std::size_t lane = 0; lane < kLaneCount; lane += kLanesAtOnce) {
-    const auto term = [&](std::size_t i) HWY_ATTR {
-      return hn::LoadU(tag, rows[i] + kLaneWeights + lane) * hn::Set(tag, values[i]);
-    };
-    auto sum = hn::Zero(tag);
-    for (std::size_t i = 0; i < count; i += 4)
-      sum += (term(i) + term(i + 1)) + (term(i + 2) + term(i + 3));
-    hn::StoreU(sum, tag, &margins[lane]);
-  }
+  for (std::size_t part = 0; part < sums.size(); ++part)
+    hn::StoreU(sums[part], tag, &margins[part]);
   return margins;
-}
-
-// Returns the weighted gradients. Under this loss, nothing is scaled or bounded.
-HWY_INLINE PerLane<float> score_logistic(const PerLane<float>& margins, const Example& example,
-                                         PerLane<float>& losses) {
-  const OneKey tag;
-  const auto labels = hn::Set(tag, example.label);
-  PerLane<float> gradients;
-  for (std::size_t lane = 0; lane < kLaneCount; lane += kLanesAtOnce) {
-    const auto own = hn::LoadU(tag, &margins[lane]);
-    hn::StoreU(logistic_loss(own, labels), tag, &losses[lane]);
-    hn::StoreU((sigmoid(own) - labels) * hn::Set(tag, example.weight), tag, &gradients[lane]);
-  }
-  return gradients;
 }
 
 // Without L1, FTRL-Proximal needs no z:
@@ -118,18 +105,21 @@ void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
     walk.renew_entries();
     const PerLane<float> margins =
         sum_margins(walk.lists().rows, walk.lists().values, walk.count());
-    PerLane<float> gradients;
-    PerLane<float> losses;
     if (logistic) [[likely]] {
-      gradients = score_logistic(margins, example, losses);
+      // Nothing is scaled or bounded under this loss, and the rows need not wait for the mixer.
+      const auto all = std::bit_cast<FloatQuad>(margins);
+      const auto gradients =
+          std::bit_cast<PerLane<float>>((sigmoid(all) - example.label) * example.weight);
+      walk.look_ahead();
+      update_rows(walk, head, gradients);
+      const auto losses = std::bit_cast<PerLane<float>>(logistic_loss(all, example.label));
+      scores[i].margin = head.mix_and_observe(margins, losses, example.weight);
     } else {
       scores[i] = head.score(margins, example.label);
-      gradients = head.learn(margins, example);
+      const PerLane<float> gradients = head.learn(margins, example);
+      walk.look_ahead();
+      update_rows(walk, head, gradients);
     }
-    walk.look_ahead();
-    update_rows(walk, head, gradients);
-    if (logistic) [[likely]]
-      scores[i].margin = head.mix_and_observe(margins, losses, example.weight);
     walk.finish();
   }
   if (logistic) complete_logistic_scores(batch.examples, scores);

@@ -49,6 +49,27 @@ TableSet make_tables(const Settings& settings, Shard shard, std::vector<std::siz
           {settings.train.memory_limit_mb << 20, std::move(squared_norm), shard}};
 }
 
+void complete_logistic_scores(std::span<const Example> examples, std::span<Score> scores) {
+  constexpr std::size_t kQuad = sizeof(FloatQuad) / sizeof(float);
+  for (std::size_t first = 0; first < scores.size(); first += kQuad) {
+    const std::size_t last = scores.size() - 1;
+    FloatQuad margins{};
+    FloatQuad labels{};
+#pragma GCC unroll kQuad
+    for (std::size_t i = 0; i < kQuad; ++i) {
+      margins[i] = scores[std::min(first + i, last)].margin;
+      labels[i] = examples[std::min(first + i, last)].label;
+    }
+    const FloatQuad predictions = sigmoid(margins);
+    const FloatQuad losses = logistic_loss(margins, labels);
+#pragma GCC unroll kQuad
+    for (std::size_t i = 0; i < kQuad; ++i) {
+      scores[std::min(first + i, last)] = {predictions[i], margins[i], losses[i],
+                                           predictions[i] - labels[i]};
+    }
+  }
+}
+
 void fail_tensor(const std::string& name) {
   throw Error("the tensor " + name + " is missing, or has the wrong type or size");
 }

@@ -91,6 +91,10 @@ std::unique_ptr<Model> make_own_model(const Settings& settings, Team* team);
 TableSet make_tables(const Settings& settings, Shard shard, std::vector<std::size_t> row_floats,
                      TableSet::RowInitializer initializer, SquaredNorm squared_norm);
 
+// Fills in scores that have only their margins. Learning does not wait for the rest, so a learner
+// may leave that until the end of its batch.
+void complete_logistic_scores(std::span<const Example> examples, std::span<Score> scores);
+
 [[noreturn]] void fail_tensor(const std::string& name);
 
 // Throws Error unless the tensor is there with this type, and with this size if one is given.

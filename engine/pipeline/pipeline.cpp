@@ -11,6 +11,7 @@
 #include <optional>
 #include <thread>
 
+#include "engine/model/model.h"
 #include "optim/parallel.h"
 
 namespace freshet {
@@ -19,6 +20,27 @@ namespace {
 constexpr std::chrono::milliseconds kReadWait{100};  // Also how long a stop may take to notice.
 // The consumer decodes for itself in parts this small, which leave the model's rows in the cache.
 constexpr std::size_t kKeysInCache = 4096;
+
+// One thread's.
+class Decoder {
+ public:
+  Decoder(const Settings& settings, const PipelineOptions& options)
+      : decoder_(settings, options.decode),
+        scorer_(options.model != nullptr ? options.model->scorer() : nullptr) {}
+
+  void decode(const RecordBatch& records, std::size_t first, ExampleBatch& out,
+              std::size_t enough_keys) {
+    if (!scorer_) return decoder_.decode(records, first, out, enough_keys);
+    // A network's last digits depend on where a batch ends, so that may not depend on the thread.
+    decoder_.decode(records, first, out);
+    out.scores.resize(out.examples.size());
+    scorer_->score(out, out.scores);
+  }
+
+ private:
+  ExampleDecoder decoder_;
+  std::unique_ptr<Scorer> scorer_;
+};
 
 }  // namespace
 
@@ -33,7 +55,7 @@ class Pipeline::Ring {
         blocks_(14 + 2 * static_cast<std::size_t>(workers_)),
         records_allowed_(options.max_examples) {
     for (int i = 0; i <= workers_; ++i) {
-      idle_decoders_.push_back(&decoders_.emplace_back(settings, options.decode));
+      idle_decoders_.push_back(&decoders_.emplace_back(settings, options));
     }
     own_decoder_ = idle_decoders_.back();
     idle_decoders_.pop_back();
@@ -164,7 +186,7 @@ class Pipeline::Ring {
     consumer_wakeup_.notify_one();
     // A lone batch is quicker left to the consumer, which is waiting for it.
     if (idle_decoders_.empty() || read_ - consumed_ == 1) return;
-    ExampleDecoder* decoder = idle_decoders_.back();
+    Decoder* decoder = idle_decoders_.back();
     idle_decoders_.pop_back();
     lock.unlock();
     tbb::task_handle task = tasks_.defer([this, decoder] {
@@ -176,7 +198,7 @@ class Pipeline::Ring {
     lock.lock();
   }
 
-  void decode_all(ExampleDecoder& decoder) {
+  void decode_all(Decoder& decoder) {
     std::unique_lock lock(mutex_);
     while (claimed_ < read_ && !closing_) {
       decode_next(lock, decoder, kEnoughKeys);
@@ -185,8 +207,7 @@ class Pipeline::Ring {
     idle_decoders_.push_back(&decoder);
   }
 
-  void decode_next(std::unique_lock<std::mutex>& lock, ExampleDecoder& decoder,
-                   std::size_t enough_keys) {
+  void decode_next(std::unique_lock<std::mutex>& lock, Decoder& decoder, std::size_t enough_keys) {
     Block& block = blocks_[claimed_++ % blocks_.size()];
     lock.unlock();
     try {
@@ -202,14 +223,14 @@ class Pipeline::Ring {
   int workers_;
   tbb::task_arena arena_;
   tbb::task_group tasks_;
-  std::deque<ExampleDecoder> decoders_;
-  ExampleDecoder* own_decoder_;
+  std::deque<Decoder> decoders_;
+  Decoder* own_decoder_;
   std::vector<Block> blocks_;
 
   std::mutex mutex_;
   std::condition_variable reader_wakeup_;
   std::condition_variable consumer_wakeup_;
-  std::vector<ExampleDecoder*> idle_decoders_;
+  std::vector<Decoder*> idle_decoders_;
   std::uint64_t read_ = 0;
   std::uint64_t claimed_ = 0;
   std::uint64_t consumed_ = 0;

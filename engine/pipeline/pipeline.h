@@ -11,11 +11,15 @@
 
 namespace freshet {
 
+class Model;
+
 inline constexpr int kMaxDefaultThreads = 8;  // More than this outrun the one learner.
 
 struct PipelineOptions {
   DecodeOptions decode{};
   int threads = 0;  // The consumer included. 0: one for each core.
+  // If set, each batch is also scored, by the thread that decodes it.
+  const Model* model = nullptr;
   // Reading ends once exactly this many examples have been decoded.
   std::uint64_t max_examples = std::numeric_limits<std::uint64_t>::max();
 };

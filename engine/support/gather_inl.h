@@ -8,8 +8,6 @@
 
 #include <hwy/highway.h>
 
-#include <array>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -33,12 +31,6 @@ HWY_INLINE std::uint64_t bits_of_mask(D tag, hn::Mask<D> mask) {
   std::uint64_t bits = 0;
   hn::StoreMaskBits(tag, mask, reinterpret_cast<std::uint8_t*>(&bits));
   return bits;
-}
-
-// Has the compiler read an array back from memory, which is quicker than taking a vector apart.
-template <class Array>
-HWY_INLINE void keep_in_memory(Array& array) {
-  asm("" : "+m"(array));
 }
 
 // Joins the vectors piece(first), piece(first + stride) and so on into one. Processors' own gather
@@ -67,21 +59,6 @@ HWY_INLINE void for_each_piece(V whole, Take take, std::size_t first = 0, std::s
     const hn::Half<hn::DFromV<V>> half;
     for_each_piece<PieceTag>(LowerHalf(half, whole), take, first, stride);
     for_each_piece<PieceTag>(UpperHalf(half, whole), take, first + kPieces / 2 * stride, stride);
-  }
-}
-
-// Stores floats that other threads read with load_shared(). Processors write each lane of a vector
-// whole, though the language does not say so. One store lets the next load of the same vector go
-// ahead, where several would make it wait for the cache.
-template <class V>
-HWY_INLINE void store_shared_lanes(V floats, float* to) {
-  const hn::DFromV<V> tag;
-  if constexpr (HWY_IS_TSAN) {
-    std::array<float, hn::MaxLanes(tag)> lanes;
-    hn::StoreU(floats, tag, lanes.data());
-    for (const float lane : lanes) std::atomic_ref(*to++).store(lane, std::memory_order_relaxed);
-  } else {
-    hn::StoreU(floats, tag, to);
   }
 }
 

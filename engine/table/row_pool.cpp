@@ -21,7 +21,10 @@ std::uint32_t RowPool::allocate() {
   const std::size_t first = *with_room_.begin();
   Chunk& chunk = chunks_[first];
   if (!chunk.memory) {
-    chunk.memory.emplace(kChunkRows * row_floats_ * sizeof(float));
+    const std::size_t bytes = kChunkRows * row_floats_ * sizeof(float);
+    chunk.memory.emplace(bytes);
+    // A pool that has filled a chunk is likely to fill the next.
+    if (first > 0) chunk.memory->populate_in_background(0, bytes);
     starts_[first] = reinterpret_cast<float*>(chunk.memory->data());
   }
   std::size_t row = chunk.begun;

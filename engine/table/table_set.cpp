@@ -123,6 +123,24 @@ void TableSet::set_step(std::uint64_t step) {
   return *slot;
 }
 
+[[gnu::always_inline]] inline void TableSet::admit(Entry& entry, TableId table) {
+  if (pooled_) {
+    RowPool& pool = *pool_of_[table];
+    const std::uint32_t number = pool.allocate();
+    initializer_(table, entry.key, pool[number]);
+    store_shared(entry.row_number, number, std::memory_order_release);
+  } else if (entry.stamp == stamp::kEmpty) {
+    initializer_(table, entry.key, entry.inline_row());
+  } else {
+    // A reader may still be looking at the row from before the key was evicted.
+    initializer_(table, entry.key, new_row_.data());
+    for (std::size_t i = 0; i < row_floats_[table]; ++i)
+      store_shared(entry.inline_row()[i], new_row_[i]);
+  }
+  --counts_[table].waiting;
+  ++counts_[table].admitted;
+}
+
 float* TableSet::touch(const FeatureKey& key) {
   const std::uint64_t hash = map_.hasher()(key.table, key.key);
   Entry* entry = map_.find(key.table, key.key, hash);
@@ -338,22 +356,6 @@ std::uint64_t TableSet::last_step(const Entry& entry, std::uint64_t word) const 
   const bool small = policy.l2_weight_threshold > 0 && !stamp::waiting(word) &&
                      squared_norm_(table, row_of(entry)) / 2 < policy.l2_weight_threshold;
   return stamp::version(word) + (small ? safe_steps_[table] : policy.steps_to_live);
-}
-
-void TableSet::admit(Entry& entry, TableId table) {
-  if (pooled_) {
-    RowPool& pool = *pool_of_[table];
-    const std::uint32_t number = pool.allocate();
-    initializer_(table, entry.key, pool[number]);
-    store_shared(entry.row_number, number, std::memory_order_release);
-  } else {
-    // A reader may still be looking at the row from before the key was evicted.
-    initializer_(table, entry.key, new_row_.data());
-    for (std::size_t i = 0; i < row_floats_[table]; ++i)
-      store_shared(entry.inline_row()[i], new_row_[i]);
-  }
-  --counts_[table].waiting;
-  ++counts_[table].admitted;
 }
 
 void TableSet::run_evictor() { evictor_->enforce(); }

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <random>
 
 namespace freshet::testing {
 namespace {
@@ -23,6 +24,21 @@ TEST(Loss, LogisticLossIsExactFarOut) {
   EXPECT_NEAR(score(LossType::kLogistic, 0, 1).loss, std::log(2), 1e-7);
   EXPECT_EQ(score(LossType::kLogistic, -1e30, 1).loss, 1e30);
   EXPECT_EQ(score(LossType::kLogistic, 1e30, 1).loss, 0);
+}
+
+TEST(Loss, SinglePrecisionIsWithinAFewLastPlaces) {
+  std::mt19937 random(1);
+  for (int i = 0; i < 20'000; ++i) {
+    const float margin = std::uniform_real_distribution<float>(-79, 79)(random) / (1 << i % 16);
+    const double probability = 1 / (1 + std::exp(-double{margin}));
+    const double loss = std::log1p(std::exp(-std::abs(double{margin})));
+    ASSERT_NEAR(sigmoid(margin), probability, 4e-7 * probability) << margin;
+    ASSERT_NEAR(loss_if_right(margin), loss, 5e-7 * loss) << margin;
+
+    const FloatQuad quad{1, -2, margin, 3};
+    ASSERT_EQ(sigmoid(quad)[2], sigmoid(margin));
+    ASSERT_FLOAT_EQ(logistic_loss(quad, 1.0F)[2], score(LossType::kLogistic, margin, 1).loss);
+  }
 }
 
 }  // namespace

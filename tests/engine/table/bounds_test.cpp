@@ -286,12 +286,13 @@ TEST(MemoryLimit, MustLeaveRoomForKeys) {
   EXPECT_THROW(make({{.init_capacity = 1'000'000}}, kShortRow, 1 << 20), ConfigError);
 }
 
-bool is_mapped(float* address) {
+// The system may give the address of a row to another mapping.
+bool still_holds(float* address, float value) {
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   std::byte* start =
       reinterpret_cast<std::byte*>(address) - reinterpret_cast<std::uintptr_t>(address) % page;
   unsigned char resident = 0;
-  return mincore(start, page, &resident) == 0;
+  return mincore(start, page, &resident) == 0 && resident % 2 == 1 && *address == value;
 }
 
 TEST(ThreadedPooledRows, LeaveTheirMemoryWhenFewAreLeft) {
@@ -306,7 +307,8 @@ TEST(ThreadedPooledRows, LeaveTheirMemoryWhenFewAreLeft) {
     last_row = tables->touch(lasting.emplace_back(FeatureKey{key, 1, 0, 1}));
   }
   tables->advance_to(2);
-  EXPECT_TRUE(is_mapped(last_row));
+  const auto last_value = static_cast<float>(lasting.back().key);
+  EXPECT_TRUE(still_holds(last_row, last_value));
   {
     const std::jthread reading([&](const std::stop_token& stop) {
       TableReader reader(*tables);
@@ -322,7 +324,7 @@ TEST(ThreadedPooledRows, LeaveTheirMemoryWhenFewAreLeft) {
     }
   }
   tables->sweep(SIZE_MAX);
-  EXPECT_FALSE(is_mapped(last_row));
+  EXPECT_FALSE(still_holds(last_row, last_value));
   for (const FeatureKey& key : lasting) EXPECT_EQ(read(*tables, {0, key.key}), key.key);
 }
 
