@@ -48,8 +48,8 @@ Score score(LossType type, double margin, float label) {
     Real probability = 0;
     Real least_loss = 0;
     if constexpr (sizeof(Real) == sizeof(float)) {
-      probability = sigmoid(logit);
-      least_loss = loss_if_right(logit);
+      probability = sigmoid(quad_of(logit))[0];
+      least_loss = loss_if_right(quad_of(logit))[0];
     } else {
       const Real odds_against = std::exp(-std::abs(margin));
       probability = (margin >= 0 ? 1 : odds_against) / (1 + odds_against);
@@ -60,7 +60,8 @@ Score score(LossType type, double margin, float label) {
     if (type == LossType::kSigmoidSquared) {
       return {prediction, logit, error * error, 2 * error * probability * (1 - probability)};
     }
-    return {prediction, logit, std::max(margin, 0.0) - margin * label + least_loss, error};
+    return {prediction, logit, (margin + std::abs(margin)) / 2 - margin * label + least_loss,
+            error};
   }
   if (type == LossType::kSquared) {
     const double error = margin - label;

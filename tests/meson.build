@@ -21,6 +21,7 @@ unit_sources = files(
   'engine/formats/properties_test.cpp',
   'engine/network/network_test.cpp',
   'engine/pipeline/stream_clock_test.cpp',
+  'engine/pipeline/tallies_test.cpp',
   'host/many_jobs_test.cpp',
   'job/embedding_test.cpp',
   'job/endurance_test.cpp',

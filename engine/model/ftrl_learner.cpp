@@ -115,7 +115,7 @@ void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
     float gradient = 0;
     if (logistic) [[likely]] {
       scores[i].margin = margin;
-      gradient = (sigmoid(margin) - example.label) * example.weight;
+      gradient = (sigmoid(quad_of(margin))[0] - example.label) * example.weight;
     } else {
       scores[i] = score(settings.loss, margin, example.label);
       gradient = bounded_float(scores[i].gradient * example.weight);

@@ -112,7 +112,7 @@ void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
           std::bit_cast<PerLane<float>>((sigmoid(all) - example.label) * example.weight);
       walk.look_ahead();
       update_rows(walk, head, gradients);
-      const auto losses = std::bit_cast<PerLane<float>>(logistic_loss(all, example.label));
+      const auto losses = std::bit_cast<PerLane<float>>(logistic_loss(all, quad_of(example.label)));
       scores[i].margin = head.mix_and_observe(margins, losses, example.weight);
     } else {
       scores[i] = head.score(margins, example.label);

@@ -21,17 +21,15 @@ class LaneScorer final : public Scorer {
       : reader_(tables), bias_(bias), head_(head) {}
 
   void score(const ExampleBatch& batch, std::span<Score> scores) override {
-    PerLane<float> margins{};
-    const auto add = [&](const float* row, float value) {
+    const auto add = [&](PerLane<float>& margins, const float* row, float value) {
       const float scaled = scaled_value(row, value);
       for (std::size_t lane = 0; lane < kLaneCount; ++lane) {
         margins[lane] += load_shared(row[kLaneWeights + lane]) * scaled;
       }
     };
-    read_examples(reader_, batch, add, [&](std::size_t i) {
-      add(bias_.data(), 1);
+    read_examples<PerLane<float>>(reader_, batch, add, [&](std::size_t i, PerLane<float> margins) {
+      add(margins, bias_.data(), 1);
       scores[i] = head_.score(margins, batch.examples[i].label);
-      margins = {};
     });
   }
 

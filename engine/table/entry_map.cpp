@@ -82,10 +82,12 @@ struct alignas(Entry) SlotBuffer {
 
 }  // namespace
 
-EntryMap::EntryMap(std::size_t slot_bytes, std::size_t roomy_slots, Reclaimer& reclaimer)
+EntryMap::EntryMap(std::size_t slot_bytes, std::size_t roomy_slots, bool readies_memory,
+                   Reclaimer& reclaimer)
     : hasher_(random_hasher()),
       slot_bytes_(slot_bytes),
       roomy_slots_(roomy_slots / kSegments + 1),
+      readies_memory_(readies_memory),
       reclaimer_(reclaimer),
       current_(std::make_shared<Generation>(slots_for(0), slot_bytes)) {
   for (std::size_t number = 0; number < kSegments; ++number) {
@@ -185,9 +187,10 @@ void EntryMap::begin_rebuild(std::size_t slots) {
 // Only a roomy map does so. In any other, new memory comes only as fast as the old is given back.
 void EntryMap::prepare_growth() {
   const std::size_t slots = slots_for(next_work_at_);
-  if (rebuilding() || slots > roomy_slots_) return;
+  if (!readies_memory_ || rebuilding() || slots > roomy_slots_ || slots <= current_->slots) return;
   prepared_ = std::make_shared<Generation>(slots, slot_bytes_);
-  prepared_->populate();
+  // The rest comes as the old memory goes, so the peak is the new size.
+  prepared_->populate(0, kSegments - kSegments * current_->slots / slots);
 }
 
 void EntryMap::move_next_segment() {
@@ -197,7 +200,7 @@ void EntryMap::move_next_segment() {
   if (overfull(live, current_->slots)) return begin_rebuild(slots_for(live * kSegments));
 
   const Segment to = current_->segment(next_);
-  current_->populate(next_ + 1, next_ + 1 + kSegmentsReadied);
+  if (readies_memory_) current_->populate(next_ + 1, next_ + 1 + kSegmentsReadied);
   FreeSlots free(to.slots);
   const Hasher hasher = hasher_;
   const std::size_t slot_bytes = slot_bytes_;

@@ -56,8 +56,10 @@ class EntryMap {
   };
 
   // Up to `roomy_slots`, memory is cheap and the map is kept roomy, which makes it faster. Beyond
-  // that it stays between 72% and 86% full, at the price of more frequent rebuilds.
-  EntryMap(std::size_t slot_bytes, std::size_t roomy_slots, Reclaimer& reclaimer);
+  // that it stays between 72% and 86% full, at the price of more frequent rebuilds. With
+  // `readies_memory`, another thread faults in the memory for a rebuild.
+  EntryMap(std::size_t slot_bytes, std::size_t roomy_slots, bool readies_memory,
+           Reclaimer& reclaimer);
 
   [[nodiscard]] Hasher hasher() const { return hasher_; }
   [[nodiscard]] std::size_t slot_bytes() const { return slot_bytes_; }
@@ -182,6 +184,7 @@ class EntryMap {
   std::uint64_t moves_ = 0;
 
   std::size_t roomy_slots_;  // In each segment.
+  bool readies_memory_;
   Reclaimer& reclaimer_;
   std::shared_ptr<Generation> current_;
   std::shared_ptr<Generation> prepared_;  // For the growth that is about to come.

@@ -21,6 +21,13 @@ class MapScan {
   // in which case the next call begins another.
   template <class Visit>
   bool advance(const EntryMap& map, std::size_t& slots, Visit visit) {
+    return advance_in_runs(map, slots, [&](auto for_each) { for_each(visit); });
+  }
+
+  // Likewise, but it calls take_run(for_each) for a few keys at a time, and for_each(visit) visits
+  // them.
+  template <class Run>
+  bool advance_in_runs(const EntryMap& map, std::size_t& slots, Run take_run) {
     constexpr std::size_t kRun = 64;
     constexpr std::size_t kLinesAhead = 64;
     // A later rebuild may have put the segment back at the same address.
@@ -37,9 +44,11 @@ class MapScan {
         prefetch_line(&map.slot(segment, slot_ + i), kLinesAhead);
         filled |= std::uint64_t{map.slot(segment, slot_ + i).count != 0} << i;
       }
-      for (; filled != 0; filled &= filled - 1) {
-        visit(map.slot(segment, slot_ + std::countr_zero(filled)));
-      }
+      take_run([&](auto visit) {
+        for (std::uint64_t left = filled; left != 0; left &= left - 1) {
+          visit(map.slot(segment, slot_ + std::countr_zero(left)));
+        }
+      });
       slots -= std::min(slots, run);
       slot_ += run;
       if (slot_ < segment.slots) continue;

@@ -30,7 +30,7 @@ Pages::Pages(std::size_t bytes) {
 }
 
 void Pages::populate_in_background(std::size_t begin, std::size_t end) {
-  constexpr std::size_t kWorthAThread = 4;
+  constexpr std::size_t kWorthAThread = 2;
   const std::size_t first = std::max(begin / kHugePage, populated_);
   const std::size_t last = end / kHugePage;
   if (last < first + kWorthAThread || populating()) return;

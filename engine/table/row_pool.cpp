@@ -8,6 +8,12 @@
 #include "freshet/error.h"
 
 namespace freshet {
+namespace {
+
+constexpr std::size_t kRowsBetweenReadying = 1024;
+constexpr std::size_t kBytesReadied = std::size_t{10} << 20;
+
+}  // namespace
 
 std::uint32_t RowPool::allocate() {
   if (with_room_.empty()) {
@@ -20,15 +26,17 @@ std::uint32_t RowPool::allocate() {
   }
   const std::size_t first = *with_room_.begin();
   Chunk& chunk = chunks_[first];
+  const std::size_t row_bytes = row_floats_ * sizeof(float);
   if (!chunk.memory) {
-    const std::size_t bytes = kChunkRows * row_floats_ * sizeof(float);
-    chunk.memory.emplace(bytes);
-    // A pool that has filled a chunk is likely to fill the next.
-    if (first > 0) chunk.memory->populate_in_background(0, bytes);
+    chunk.memory.emplace(kChunkRows * row_bytes);
     starts_[first] = reinterpret_cast<float*>(chunk.memory->data());
   }
   std::size_t row = chunk.begun;
   if (chunk.free.empty()) {
+    if (readies_memory_ && first > 0 && row % kRowsBetweenReadying == 0) {
+      chunk.memory->populate_in_background(
+          row * row_bytes, std::min(row * row_bytes + kBytesReadied, kChunkRows * row_bytes));
+    }
     ++chunk.begun;
   } else {
     row = chunk.free.back();

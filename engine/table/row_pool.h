@@ -15,8 +15,9 @@ namespace freshet {
 // and gives a chunk back to the system once that is empty.
 class RowPool {
  public:
-  RowPool(std::size_t row_floats, const Reclaimer& reclaimer)
-      : row_floats_(row_floats), reclaimer_(reclaimer) {}
+  // With `readies_memory`, another thread keeps a few megabytes ready beyond the first chunk.
+  RowPool(std::size_t row_floats, bool readies_memory, const Reclaimer& reclaimer)
+      : row_floats_(row_floats), readies_memory_(readies_memory), reclaimer_(reclaimer) {}
 
   // Any thread may call it.
   float* operator[](std::uint32_t number) const {
@@ -50,6 +51,7 @@ class RowPool {
   [[nodiscard]] std::size_t needed_chunks() const { return (live_ + kChunkRows - 1) / kChunkRows; }
 
   std::size_t row_floats_;
+  bool readies_memory_;
   Pages start_table_{kMaxRows / kChunkRows * sizeof(float*)};
   float** starts_ = reinterpret_cast<float**>(start_table_.data());
 

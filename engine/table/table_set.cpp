@@ -11,6 +11,7 @@
 #include "engine/table/bloom_filter.h"
 #include "engine/table/evictor.h"
 #include "freshet/error.h"
+#include "optim/parallel.h"
 
 namespace freshet {
 namespace {
@@ -32,6 +33,11 @@ std::size_t roomy_slots(bool pooled, const SharedPolicy& shared) {
                                kRoomyLimitedSlots);
 }
 
+// Whether another thread should ready memory that is likely to be needed soon.
+bool readies_memory(const SharedPolicy& shared) {
+  return shared.memory_limit_bytes == 0 && usable_threads(2) > 1;
+}
+
 }  // namespace
 
 TableSet::TableSet(std::span<const TablePolicy> policies, std::size_t row_floats,
@@ -48,14 +54,16 @@ TableSet::TableSet(std::span<const TablePolicy> policies, std::vector<std::size_
       pooled_(longest_entry(row_floats_) > kCacheLine),
       // An entry with its row never straddles two cache lines.
       map_(pooled_ ? sizeof(Entry) : std::bit_ceil(longest_entry(row_floats_)),
-           roomy_slots(pooled_, shared), reclaimer_),
+           roomy_slots(pooled_, shared), readies_memory(shared), reclaimer_),
       counts_(policies.size()),
       new_row_(kCacheLine / sizeof(float)),
       displaced_(policies.size()),
       evicted_(policies.size()) {
   assert(policies.size() <= kMaxTables);
   for (const std::size_t floats : row_floats_) {
-    if (pooled_) pool_of_.push_back(&pools_.try_emplace(floats, floats, reclaimer_).first->second);
+    if (pooled_)
+      pool_of_.push_back(
+          &pools_.try_emplace(floats, floats, readies_memory(shared), reclaimer_).first->second);
   }
   for (TablePolicy& policy : policies_) {
     filters_.push_back(policy.bloom_keys != 0 ? std::make_unique<BloomFilter>(policy, shard_.ranks)
@@ -306,9 +314,17 @@ void TableSet::begin_snapshot(Capture capture, Extent extent) {
 }
 
 bool TableSet::continue_snapshot(std::size_t slots) {
-  if (capture_ && snapshot_scan_.advance(map_, slots, [&](Entry& entry) { preserve(entry); })) {
-    capture_ = nullptr;
-  }
+  const std::uint64_t needed = extent_ == Extent::kChanged ? stamp::kChanged : 0;
+  const auto take_run = [&](auto for_each) {
+    if (pooled_) {
+      for_each([&](const Entry& entry) __attribute__((always_inline)) {
+        if ((entry.stamp & (needed | stamp::kWaiting)) == needed)
+          prefetch_floats(row_of(entry), row_floats_[stamp::table(entry.stamp)]);
+      });
+    }
+    for_each([&](Entry& entry) { preserve(entry); });
+  };
+  if (capture_ && snapshot_scan_.advance_in_runs(map_, slots, take_run)) capture_ = nullptr;
   return capture_ != nullptr;
 }
 

@@ -50,6 +50,7 @@ class FRESHET_API RecordBatch {
   void add_view(std::string_view bytes, const RecordInfo& info = {}) {
     if (bytes.size() > kMaxRecordBytes) return add_oversized(info);
     records_.push_back({info, bytes.data(), 0, static_cast<std::uint32_t>(bytes.size()), false});
+    __builtin_prefetch(&records_.back() + 32, 1);  // Another core last read that memory.
     total_bytes_ += bytes.size();
   }
   // Keeps memory alive until the batch is learned. It is let go on the thread that calls read().

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "sinks/checkpoint/ev_reader.h"
 
@@ -139,8 +140,10 @@ void EvWriter::gather_values(const RowLayout::Variable& variable) {
     for (const Entry* entry : sorted_) *to++ = entry->inline_row()[offset];
     return;
   }
-  for (const Entry* entry : sorted_)
-    to = std::copy_n(entry->inline_row() + offset, variable.width, to);
+  for (const Entry* entry : sorted_) {
+    copy_floats(entry->inline_row() + offset, variable.width,
+                std::exchange(to, to + variable.width));
+  }
 }
 
 }  // namespace freshet

@@ -32,12 +32,10 @@ TEST(Loss, SinglePrecisionIsWithinAFewLastPlaces) {
     const float margin = std::uniform_real_distribution<float>(-79, 79)(random) / (1 << i % 16);
     const double probability = 1 / (1 + std::exp(-double{margin}));
     const double loss = std::log1p(std::exp(-std::abs(double{margin})));
-    ASSERT_NEAR(sigmoid(margin), probability, 4e-7 * probability) << margin;
-    ASSERT_NEAR(loss_if_right(margin), loss, 5e-7 * loss) << margin;
-
     const FloatQuad quad{1, -2, margin, 3};
-    ASSERT_EQ(sigmoid(quad)[2], sigmoid(margin));
-    ASSERT_FLOAT_EQ(logistic_loss(quad, 1.0F)[2], score(LossType::kLogistic, margin, 1).loss);
+    ASSERT_NEAR(sigmoid(quad)[2], probability, 4e-7 * probability) << margin;
+    ASSERT_NEAR(loss_if_right(quad)[2], loss, 5e-7 * loss) << margin;
+    ASSERT_FLOAT_EQ(logistic_loss(quad, quad_of(1))[2], score(LossType::kLogistic, margin, 1).loss);
   }
 }
 

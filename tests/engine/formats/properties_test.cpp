@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
+#include <hwy/targets.h>
 #include <rapidcheck.h>
 
 #include <cmath>
@@ -11,6 +12,7 @@
 #include "engine/formats/csv_syntax.h"
 #include "engine/formats/format.h"
 #include "engine/formats/same_text.h"
+#include "engine/formats/separator_scan.h"
 #include "engine/support/short_decimal.h"
 #include "freshet/source.h"
 #include "tests/fuzz/targets.h"
@@ -90,6 +92,33 @@ TEST(Properties, SimpleQuotingIsSplitAsAnyOther) {
     ASSERT_EQ(general.split(record, {}), CsvSplitter::Result::kOk) << record;
     ASSERT_EQ(general.size(), count) << record;
     for (std::size_t i = 0; i < count; ++i) ASSERT_EQ(cells[i].text(), general[i]) << record;
+  }
+}
+
+TEST(Properties, PlainLinesOfAnyLengthSplitAlikeOnEveryInstructionSet) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 300; ++round) {
+    std::vector<std::string> texts(1 + random() % (round % 3 == 0 ? 2500 : 50));
+    for (std::string& text : texts) {
+      text.assign(random() % (round % 2 == 0 ? 2 : 1 + round * 5 / texts.size() + 12),
+                  'a' + random() % 26);
+    }
+    std::string memory = fmt::format("{}", fmt::join(texts, ","));
+    const std::size_t size = memory.size();
+    memory.append(RecordBatch::kPadding, round % 5 == 0 ? '"' : ',');
+    const std::string_view line(memory.data(), size);
+    std::vector<Cell> cells(texts.size() + Row::kSpareCells);
+    for (const auto target : hwy::SupportedAndGeneratedTargets()) {
+      hwy::SetSupportedTargetsForTest(target);
+      EXPECT_EQ(split_plain(line, ',', std::span(cells).subspan(1)), 0);
+      EXPECT_EQ(split_plain(line, ',', cells), texts.size());
+      EXPECT_TRUE(std::ranges::equal(std::span(cells).first(texts.size()), texts, {}, &Cell::text))
+          << hwy::TargetName(target) << ' ' << round;
+    }
+    hwy::SetSupportedTargetsForTest(0);
+    if (size == 0) continue;
+    memory[random() % size] = '"';
+    EXPECT_EQ(split_plain(line, ',', cells), 0);
   }
 }
 

@@ -2,10 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include <random>
-
-#include "engine/pipeline/quality.h"
-
 namespace freshet {
 namespace {
 
@@ -66,27 +62,6 @@ TEST_F(Clock, JumpsOnlyAfterAHundredFarTimesInARow) {
   EXPECT_EQ(see(kStart + 7000), Tick::kJumped);
   EXPECT_EQ(state_.now_ms, kStart + 5000);
   EXPECT_EQ(state_.step, 10);
-}
-
-TEST(Quality, AucMatchesCountingEveryPair) {
-  for (const double scale : {0.01, 1.0, 8.0}) {
-    std::mt19937 random(1);
-    std::normal_distribution<double> noise;
-    std::array<std::vector<double>, 2> margins;
-    Quality quality;
-    for (int i = 0; i < 2000; ++i) {
-      const int label = random() % 4 == 0 ? 1 : 0;
-      margins[label].push_back(scale * (noise(random) + label - 1));
-      quality.add(score(LossType::kLogistic, margins[label].back(), label), label, 1);
-    }
-    double ordered = 0;
-    for (const double positive : margins[1]) {
-      ordered += std::ranges::count_if(margins[0], [&](double other) { return other < positive; });
-    }
-    Metrics metrics;
-    quality.report(LossType::kLogistic, metrics);
-    EXPECT_NEAR(metrics.auc, ordered / (margins[0].size() * margins[1].size()), 1e-4);
-  }
 }
 
 }  // namespace
