@@ -121,7 +121,7 @@ Pipeline::Status Trainer::learn_until_end() {
   const Pipeline::Consumer consumer = std::bind_front(&Trainer::learn, this);
   TableSet& tables = model_.tables();
   while (true) {
-    const bool saving = tend_checkpoints(std::exchange(keys_in_batch_, 0) + 1);
+    const bool saving = tend_checkpoints(take_saving_share());
     Pipeline::Status status = pipeline_.consume(consumer, 0ms);
     if (status == Pipeline::Status::kIdle && !saving) {
       tally_.flush();
@@ -153,7 +153,7 @@ void Trainer::learn_in_lockstep() {
     return stop_requested() || (team_->shard().leads() && examples_left(settings, progress_) == 0);
   };
   while (true) {
-    const bool saving = tend_checkpoints(std::exchange(keys_in_batch_, 0) + 1);
+    const bool saving = tend_checkpoints(take_saving_share());
     const std::uint64_t keys_before = tables.keys_added();
     const Pipeline::Status status = lockstep.round(saving, stops);
     if (status == Pipeline::Status::kEnded) return;
@@ -237,6 +237,9 @@ void Trainer::settle() {
     publish();
   }
 }
+
+// How many entries a save may copy for the keys just learned. It leaves training over half its rate.
+std::size_t Trainer::take_saving_share() { return std::exchange(keys_in_batch_, 0) * 3 / 4 + 1; }
 
 // Returns whether there is more to do at once.
 bool Trainer::tend_checkpoints(std::size_t entries) {

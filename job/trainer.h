@@ -53,6 +53,7 @@ class Trainer {
   void flush_overdue_batch();
   void report_waiting();
   void settle();
+  std::size_t take_saving_share();
   bool tend_checkpoints(std::size_t entries);
   void begin_save(bool full);
   void end_save(const SaveResult& result);

@@ -87,8 +87,8 @@ HWY_INLINE void for_each_vector(std::size_t count, Work work) {
 }
 
 template <bool kSquareRoot>
-void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
-                std::span<const std::uint64_t> steps, std::span<Score> scores) {
+[[gnu::flatten]] void learn_with(FtrlLearner& learner, const ExampleBatch& batch,
+                                 std::span<const std::uint64_t> steps, std::span<Score> scores) {
   const ModelSettings& settings = learner.settings;
   FtrlRule<kSquareRoot> rule(learner.params());
   const bool logistic = settings.loss == LossType::kLogistic;

@@ -93,8 +93,8 @@ HWY_INLINE void update_rows(ExampleRows& walk, const LaneHead& head,
   }
 }
 
-void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
-                 std::span<const std::uint64_t> steps, std::span<Score> scores) {
+[[gnu::flatten]] void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
+                                  std::span<const std::uint64_t> steps, std::span<Score> scores) {
   ExampleRows walk(learner.tables, batch, steps, learner.memory, learner.padding.values.data(),
                    learner.bias);
   LaneHead& head = learner.head;
@@ -102,7 +102,6 @@ void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
   for (std::size_t i = 0; i < scores.size(); ++i) {
     const Example& example = batch.examples[i];
     walk.next();
-    walk.renew_entries();
     const PerLane<float> margins =
         sum_margins(walk.lists().rows, walk.lists().values, walk.count());
     if (logistic) [[likely]] {
@@ -120,6 +119,7 @@ void learn_lanes(LaneLearner& learner, const ExampleBatch& batch,
       walk.look_ahead();
       update_rows(walk, head, gradients);
     }
+    walk.renew_entries();
     walk.finish();
   }
   if (logistic) complete_logistic_scores(batch.examples, scores);

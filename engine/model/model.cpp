@@ -53,13 +53,12 @@ void complete_logistic_scores(std::span<const Example> examples, std::span<Score
   constexpr std::size_t kQuad = sizeof(FloatQuad) / sizeof(float);
   for (std::size_t first = 0; first < scores.size(); first += kQuad) {
     const std::size_t last = scores.size() - 1;
-    FloatQuad margins{};
-    FloatQuad labels{};
-#pragma GCC unroll kQuad
-    for (std::size_t i = 0; i < kQuad; ++i) {
-      margins[i] = scores[std::min(first + i, last)].margin;
-      labels[i] = examples[std::min(first + i, last)].label;
-    }
+    const auto gather = [&](auto items, auto part) {
+      const auto at = [&](std::size_t i) { return items[std::min(first + i, last)].*part; };
+      return FloatQuad{at(0), at(1), at(2), at(3)};
+    };
+    const FloatQuad margins = gather(scores, &Score::margin);
+    const FloatQuad labels = gather(examples, &Example::label);
     const FloatQuad predictions = sigmoid(margins);
     const FloatQuad losses = logistic_loss(margins, labels);
 #pragma GCC unroll kQuad

@@ -82,7 +82,7 @@ class CheckpointSink::Impl {
 
   bool pump(std::size_t entries) {
     // At least one is copied after each batch, however small that is.
-    const std::size_t slice = kPieceBytes / 2 / longest_entry(model_.tables().row_floats()) + 1;
+    const std::size_t slice = kPieceBytes / 16 / longest_entry(model_.tables().row_floats()) + 1;
     for (std::size_t done = 0; copying_ && queued_ < kMaxQueuedPieces; done += slice) {
       if (done >= entries) return true;
       copying_ = model_.tables().continue_snapshot(slice);

@@ -279,6 +279,20 @@ TEST_F(NetworkTraining, ASlowStreamIsLearnedWithoutUpsettingBatchNorm) {
   EXPECT_NE(values("output/bias").at(0), 0);
 }
 
+TEST_F(NetworkTraining, ThreadsChangeNoDigitOfAFilesPredictions) {
+  constexpr std::size_t kCopies = 8;
+  train(to_csv(clicks_));
+  std::string rows;
+  for (std::size_t i = 0; i < kCopies; ++i) rows += to_csv(clicks_);
+  const std::string input = dir_.write("many.csv", rows);
+  const auto predict = [&](const char* threads) {
+    return run({"predict", dir_ / model_, "--input", input, "--threads", threads}).out;
+  };
+  const std::string alone = predict("1");
+  EXPECT_EQ(std::ranges::count(alone, '\n'), kCopies * clicks_.size());
+  EXPECT_TRUE(predict("4") == alone);
+}
+
 TEST_F(NetworkTraining, UnknownKeysPredictAsMissingOnes) {
   train(to_csv(clicks_));
   Predictor predictor = Predictor::open(dir_ / model_);
