@@ -1,7 +1,6 @@
 #include "engine/model/ftrl_learner.h"
 
-#include <cstring>
-#include <utility>
+#include <array>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/model/ftrl_learner.cpp"
@@ -19,11 +18,26 @@ namespace {
 using Wide = hn::CappedTag<float, 16>;
 using Narrow = hn::CappedTag<float, RowLists::kPadding>;
 
-// The last 16 bytes of some entries: a count (as bits), w, n and z. As loaded and stored, each
-// vector holds whole entries. Transposed, each holds one part of all.
+// The last 16 bytes of some entries, with a vector for each part: a count (as bits), w, n and z.
 template <class D>
 using Quads = std::array<hn::Vec<D>, 4>;
 
+#if HWY_TARGET == HWY_SCALAR
+
+HWY_INLINE Quads<Wide> load_quads(Wide tag, float* const* rows) {
+  const auto part = [&](int at) { return hn::LoadU(tag, rows[0] + at); };
+  return {part(-1), part(kWeight), part(kAccumulator), part(kLinear)};
+}
+
+HWY_INLINE void store_quads(Wide /*tag*/, const Quads<Wide>& quads, float* const* rows,
+                            const std::uint64_t* stamps) {
+  for (std::size_t i = 0; i < quads.size(); ++i) store_shared_lanes(quads[i], rows[0] - 1 + i);
+  Entry::of_inline_row(rows[0]).store_stamp(stamps[0]);
+}
+
+#else
+
+// Turns vectors of whole entries into vectors of their parts, or back.
 template <class D>
 HWY_INLINE Quads<D> transposed(D tag, const Quads<D>& in) {
   const auto even_low = InterleaveLower(tag, in[0], in[2]);
@@ -35,48 +49,36 @@ HWY_INLINE Quads<D> transposed(D tag, const Quads<D>& in) {
 }
 
 template <class D>
-HWY_INLINE Quads<D> load_rows(D tag, float* const* rows) {
-  const auto load = [&](std::size_t first) HWY_ATTR {
-    if constexpr (hn::MaxLanes(D()) == 1) {
-      return hn::LoadU(tag, rows[0] - 1 + first);
-    } else {
-      return side_by_side(
-          tag, [&](std::size_t i) HWY_ATTR { return hn::LoadU(FourFloats(), rows[i] - 1); }, first,
-          4);
-    }
-  };
-  const Quads<D> loaded{load(0), load(1), load(2), load(3)};
-  if constexpr (hn::MaxLanes(D()) == 1)
-    return loaded;
-  else
-    return transposed(tag, loaded);
+HWY_INLINE Quads<D> load_quads(D tag, float* const* rows) {
+  const auto entry = [&](std::size_t i) HWY_ATTR { return hn::LoadU(FourFloats(), rows[i] - 1); };
+  const auto load = [&](std::size_t first) HWY_ATTR { return side_by_side(tag, entry, first, 4); };
+  return transposed(tag, {load(0), load(1), load(2), load(3)});
 }
+
+template <class D>
+HWY_INLINE void store_quads(D tag, const Quads<D>& quads, float* const* rows,
+                            const std::uint64_t* stamps) {
+  const auto store = [&](std::size_t i, auto entry) HWY_ATTR {
+    float* const row = rows[i];
+    store_shared_lanes(entry, row - 1);
+    Entry::of_inline_row(row).store_stamp(stamps[i]);
+  };
+  const Quads<D> entries = transposed(tag, quads);
+#pragma GCC unroll 4
+  for (std::size_t first = 0; first < 4; ++first)
+    for_each_piece<FourFloats>(entries[first], store, first, 4);
+}
+
+#endif
 
 // Writes the rows from `at` on, and with them what the lists say that their entries are owed.
 template <class D>
-HWY_INLINE void store_rows(D tag, const RowLists::View& lists, std::size_t at, Quads<D> rows) {
+HWY_INLINE void store_rows(D tag, const RowLists::View& lists, std::size_t at, Quads<D> quads) {
   const hn::RebindToUnsigned<D> counts;
   const auto occurrences = hn::LoadU(counts, lists.occurrences + at);
-  rows[0] =
-      hn::BitCast(tag, hn::Min(hn::BitCast(counts, rows[0]), hn::Not(occurrences)) + occurrences);
-  if constexpr (hn::MaxLanes(D()) > 1) rows = transposed(tag, rows);
-#pragma GCC unroll 4
-  for (std::size_t first = 0; first < 4; ++first) {
-    if constexpr (hn::MaxLanes(D()) == 1) {
-      store_shared_lanes(rows[first], lists.rows[at] - 1 + first);
-    } else {
-      for_each_piece<FourFloats>(
-          rows[first],
-          [&](std::size_t i, auto row) HWY_ATTR {
-            float* const place = lists.rows[at + i];
-            store_shared_lanes(row, place - 1);
-            Entry::of_inline_row(place).store_stamp(lists.stamps[at + i]);
-          },
-          first, 4);
-    }
-  }
-  if constexpr (hn::MaxLanes(D()) == 1)
-    Entry::of_inline_row(lists.rows[at]).store_stamp(lists.stamps[at]);
+  quads[0] =
+      hn::BitCast(tag, hn::Min(hn::BitCast(counts, quads[0]), hn::Not(occurrences)) + occurrences);
+  store_quads(tag, quads, lists.rows + at, lists.stamps + at);
 }
 
 template <class Work>
@@ -106,9 +108,9 @@ template <bool kSquareRoot>
     // The sum has the same order with or without wide vectors.
     auto terms = hn::Zero(Narrow());
     for_each_vector(count, [&]<class D>(D tag, std::size_t at) HWY_ATTR {
-      const Quads<D> rows = *reinterpret_cast<Quads<D>*>(loaded + 4 * at) =
-          load_rows(tag, lists.rows + at);
-      for_each_piece<Narrow>(rows[1 + kWeight] * hn::LoadU(tag, lists.values + at),
+      const Quads<D> quads = load_quads(tag, lists.rows + at);
+      *reinterpret_cast<Quads<D>*>(loaded + 4 * at) = quads;
+      for_each_piece<Narrow>(quads[1 + kWeight] * hn::LoadU(tag, lists.values + at),
                              [&](std::size_t, auto piece) HWY_ATTR { terms += piece; });
     });
     const float margin = hn::GetLane(hn::SumOfLanes(Narrow(), terms));
