@@ -8,9 +8,9 @@
 namespace freshet {
 namespace {
 
-// Small enough that a piece is still in the cache when the kernel copies it after the checksum.
+// Writes that are aligned to this let the kernel use large pages, at a fraction of the cost. A
+// piece is also still in the cache when the kernel copies it.
 constexpr std::size_t kPieceBytes = std::size_t{256} << 10;
-constexpr std::size_t kSmallTensorBytes = std::size_t{32} << 10;
 // The disk works on each full stretch while the next is written, so the last sync is short. The
 // stretch then leaves the page cache, which a large save would otherwise take from the host.
 constexpr std::uint64_t kSyncBytes = std::uint64_t{4} << 20;
@@ -42,10 +42,11 @@ TensorEntry BundleWriter::add_bytes(std::string name, DataType type, std::string
   check_new_entry(name, entry);
   std::uint32_t crc = 0;
   while (!bytes.empty()) {
-    const std::string_view piece = bytes.substr(0, kPieceBytes);
-    crc = crc32c(piece, crc);
-    append(piece);
-    bytes.remove_prefix(piece.size());
+    const std::string_view part = bytes.substr(0, kPieceBytes - buffer_.size());
+    crc = crc32c(part, crc);
+    buffer_.append(part);
+    bytes.remove_prefix(part.size());
+    if (buffer_.size() == kPieceBytes) flush();
   }
   entry.masked_crc = mask_crc(crc);
   index_.entries.emplace(std::move(name), entry);
@@ -111,25 +112,11 @@ void BundleWriter::check_new_entry(const std::string& name, const TensorEntry& e
   if (!shape_matches_size(entry)) refuse("its shape does not match its values");
 }
 
-void BundleWriter::append(std::string_view bytes) {
-  if (bytes.size() <= kSmallTensorBytes) {
-    buffer_.append(bytes);
-    if (buffer_.size() >= kPieceBytes) flush();
-  } else {
-    flush();
-    write(bytes);
-  }
-}
-
 void BundleWriter::flush() {
-  write(buffer_);
-  buffer_.clear();
-}
-
-void BundleWriter::write(std::string_view bytes) {
   open_ = false;  // Stays so if the write throws, since the file's length is then unknown.
-  data_.file().append(bytes);
-  written_ += bytes.size();
+  data_.file().append(buffer_);
+  written_ += buffer_.size();
+  buffer_.clear();
   if (written_ - synced_ >= kSyncBytes &&
       (!sync_.valid() || sync_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)) {
     if (sync_.valid()) sync_.get();

@@ -50,15 +50,13 @@ class BundleWriter {
                         std::vector<std::int64_t> shape);
   void check_open() const;
   void check_new_entry(const std::string& name, const TensorEntry& entry) const;
-  void append(std::string_view bytes);
   void flush();
-  void write(std::string_view bytes);
 
   std::filesystem::path prefix_;
   std::int32_t shard_;
   BundleIndex index_;
   PendingFile data_;
-  std::string buffer_;  // Small tensors, gathered into one write.
+  std::string buffer_;  // Gathers the next write.
   std::uint64_t written_ = 0;
   std::uint64_t synced_ = 0;
   bool open_ = true;
