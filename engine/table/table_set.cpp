@@ -33,9 +33,10 @@ std::size_t roomy_slots(bool pooled, const SharedPolicy& shared) {
                                kRoomyLimitedSlots);
 }
 
-// Whether another thread should ready memory that is likely to be needed soon.
+// Whether another thread should ready memory that is likely to be needed soon. Ranks have no core
+// to spare.
 bool readies_memory(const SharedPolicy& shared) {
-  return shared.memory_limit_bytes == 0 && usable_threads(2) > 1;
+  return shared.memory_limit_bytes == 0 && shared.shard.ranks == 1 && usable_threads(2) > 1;
 }
 
 }  // namespace
