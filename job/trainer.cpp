@@ -238,7 +238,7 @@ void Trainer::settle() {
   }
 }
 
-// How many entries a save may copy for the keys just learned. It leaves training over half its rate.
+// How many entries a save may copy for the keys just learned. Training keeps over half its rate.
 std::size_t Trainer::take_saving_share() { return std::exchange(keys_in_batch_, 0) * 3 / 4 + 1; }
 
 // Returns whether there is more to do at once.
