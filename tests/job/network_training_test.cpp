@@ -7,6 +7,9 @@
 #include <set>
 #include <thread>
 
+#include "engine/config/load_settings.h"
+#include "job/inputs.h"
+#include "job/scoring.h"
 #include "sinks/checkpoint/checkpoint.h"
 #include "tests/job/job_fixture.h"
 #include "tests/support/config_parts.h"
@@ -279,20 +282,6 @@ TEST_F(NetworkTraining, ASlowStreamIsLearnedWithoutUpsettingBatchNorm) {
   EXPECT_NE(values("output/bias").at(0), 0);
 }
 
-TEST_F(NetworkTraining, ThreadsChangeNoDigitOfAFilesPredictions) {
-  constexpr std::size_t kCopies = 8;
-  train(to_csv(clicks_));
-  std::string rows;
-  for (std::size_t i = 0; i < kCopies; ++i) rows += to_csv(clicks_);
-  const std::string input = dir_.write("many.csv", rows);
-  const auto predict = [&](const char* threads) {
-    return run({"predict", dir_ / model_, "--input", input, "--threads", threads}).out;
-  };
-  const std::string alone = predict("1");
-  EXPECT_EQ(std::ranges::count(alone, '\n'), kCopies * clicks_.size());
-  EXPECT_TRUE(predict("4") == alone);
-}
-
 TEST_F(NetworkTraining, UnknownKeysPredictAsMissingOnes) {
   train(to_csv(clicks_));
   Predictor predictor = Predictor::open(dir_ / model_);
@@ -406,6 +395,24 @@ TEST_F(NetworkTrainingThreaded, ThreadsAndPredictionsChangeNoBit) {
   EXPECT_TRUE(bits() == expected);
   EXPECT_EQ(predictor.predict(clicks_.back().csv()),
             Predictor::open(dir_ / model_).predict(clicks_.back().csv()));
+}
+
+TEST_F(NetworkTrainingThreaded, ThreadsChangeNoBitOfAFilesPredictions) {
+  const std::string rows = to_csv(clicks_);
+  train(rows);
+  const Checkpoint checkpoint = Checkpoint::require_latest(dir_ / model_);
+  LiveModel live(load_settings(checkpoint.config().layers()), &checkpoint);
+  const std::string path = dir_.write("many.csv", rows + rows + rows + rows);
+  const auto predict = [&](int threads) {
+    const auto sink = std::make_shared<RecordingSink>();
+    const auto input = make_file_input(live.settings().data, path, Purpose::kPredict);
+    score_source(live, *input, {Purpose::kPredict, threads, options().log, {sink}});
+    return sink->predictions;
+  };
+  const std::vector<float> alone = predict(1);
+  ASSERT_EQ(alone.size(), 4 * clicks_.size());
+  EXPECT_TRUE(predict(4) == alone);
+  EXPECT_NEAR(alone.back(), Predictor::open(dir_ / model_).predict(clicks_.back().csv()), 1e-6);
 }
 
 }  // namespace
