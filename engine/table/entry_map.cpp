@@ -202,15 +202,12 @@ void EntryMap::move_next_segment() {
   const Segment to = current_->segment(next_);
   if (readies_memory_) current_->populate(next_ + 1, next_ + 1 + kSegmentsReadied);
   FreeSlots free(to.slots);
-  const Hasher hasher = hasher_;
-  const std::size_t slot_bytes = slot_bytes_;
   for (const std::uint32_t i : order) {
-    const auto& entry = *reinterpret_cast<const Entry*>(from.begin + i * slot_bytes);
-    const std::uint64_t hash = hasher(stamp::table(entry.stamp), entry.key);
-    std::byte* const place =
-        to.begin + free.take_from(multiply_high(hash * kSegments, to.slots)) * slot_bytes;
-    prefetch_line(place, kLinesAhead);
-    copy_words(place, &entry, slot_bytes);
+    const Entry& entry = slot(from, i);
+    const std::uint64_t hash = hasher_(stamp::table(entry.stamp), entry.key);
+    Entry& place = slot(to, free.take_from(multiply_high(hash * kSegments, to.slots)));
+    prefetch_line(&place, kLinesAhead);
+    copy_words(&place, &entry, slot_bytes_);
   }
   used_total_ = used_total_ - std::exchange(used_[next_], live) + live;
   segments_[next_] = to;
@@ -233,13 +230,9 @@ std::span<const std::uint32_t> EntryMap::frequent_first(Segment segment) {
   // Most keys are rare, and their order matters little. Parting them takes no branch.
   std::uint32_t* rare_end = rare;
   std::uint32_t* frequent_end = frequent;
-  const std::size_t slot_bytes = slot_bytes_;
-  const auto count_at = [&](std::size_t i) {
-    return reinterpret_cast<const Entry*>(segment.begin + i * slot_bytes)->count;
-  };
   for (std::uint32_t i = 0; i < segment.slots; ++i) {
-    prefetch_line(segment.begin + i * slot_bytes, kLinesAhead);
-    const std::uint32_t count = count_at(i);
+    prefetch_line(&slot(segment, i), kLinesAhead);
+    const std::uint32_t count = slot(segment, i).count;
     *rare_end = *frequent_end = i;
     rare_end += std::size_t{count - 1 < kMaxRareCount};
     frequent_end += std::size_t{count > kMaxRareCount};
@@ -247,10 +240,10 @@ std::span<const std::uint32_t> EntryMap::frequent_first(Segment segment) {
 
   std::array<std::uint32_t, 32> starts{};
   for (const std::uint32_t i : std::span(frequent, frequent_end))
-    ++starts[std::countl_zero(count_at(i))];
+    ++starts[std::countl_zero(slot(segment, i).count)];
   std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
   for (const std::uint32_t i : std::span(frequent, frequent_end))
-    sorted[starts[std::countl_zero(count_at(i))]++] = i;
+    sorted[starts[std::countl_zero(slot(segment, i).count)]++] = i;
   const auto rare_keys = static_cast<std::size_t>(rare_end - rare);
   std::uint32_t* const tail = sorted + (frequent_end - frequent);
   std::memmove(tail, rare, rare_keys * sizeof(*rare));
